@@ -1,0 +1,96 @@
+//! Rules, pipes and schedule groups.
+
+use super::{Chart, Dimensions, Service, Setting, Spec, all_of, outlet_settings, url_part};
+use crate::model::{
+    Metric::{
+        PipeEvents, PipeFailures, PipePartialFailures, RuleDeadLetters, RuleDeadLettersFailed, RuleFailures,
+        RuleInvocations, RuleRetries, RuleThrottles, RuleTriggers, ScheduleAttempts, ScheduleDrops, ScheduleErrors,
+    },
+    Resource, Settings,
+    units::Unit,
+};
+
+pub static RULE: Service = Service {
+    namespace: "AWS/Events",
+    specs: &[
+        Spec::counter(RuleTriggers, "TriggeredRules", "triggered"),
+        Spec::counter(RuleInvocations, "Invocations", "invoked"),
+        Spec::counter(RuleFailures, "FailedInvocations", "failed"),
+        Spec::counter(RuleRetries, "RetryInvocationAttempts", "retried"),
+        Spec::counter(RuleThrottles, "ThrottledRules", "throttled"),
+        Spec::counter(RuleDeadLetters, "InvocationsSentToDlq", "to DLQ"),
+        Spec::counter(RuleDeadLettersFailed, "InvocationsFailedToBeSentToDlq", "lost"),
+    ],
+    dimensions: rule_dimensions,
+    wanted: |_| all_of(RULE.specs),
+    activity: Some(RuleTriggers),
+    charts: &[
+        Chart::new("Traffic", Unit::PerSecond, &[RuleTriggers, RuleInvocations]),
+        Chart::new("Failures", Unit::PerSecond, &[RuleFailures, RuleDeadLetters, RuleDeadLettersFailed]),
+        Chart::new("Delays", Unit::PerSecond, &[RuleRetries, RuleThrottles]),
+    ],
+    settings: rule_settings,
+    console: |rule| {
+        let (bus, name) = bus_and_name(rule);
+        ("events", format!("/eventbus/{}/rules/{}", url_part(bus.unwrap_or("default")), url_part(name)))
+    },
+};
+
+/// A rule on the default bus goes by its name alone, and any other by `bus/name`.
+fn bus_and_name(rule: &Resource) -> (Option<&str>, &str) {
+    rule.id.name.rsplit_once('/').map_or((None, &rule.id.name), |(bus, name)| (Some(bus), name))
+}
+
+fn rule_dimensions(rule: &Resource) -> Dimensions {
+    let (bus, name) = bus_and_name(rule);
+    bus.map(|bus| ("EventBusName", bus.into())).into_iter().chain([("RuleName", name.into())]).collect()
+}
+
+fn rule_settings(resource: &Resource) -> Vec<Setting> {
+    let Some(Settings::Rule(rule)) = resource.settings.as_deref() else { return Vec::new() };
+    let state = rule.enabled.map_or("unknown", |enabled| if enabled { "enabled" } else { "disabled" });
+    let mut settings = vec![("state", state.into()), ("bus", rule.bus.to_string())];
+    settings.extend(outlet_settings("target", resource));
+    settings
+}
+
+pub static PIPE: Service = Service {
+    namespace: "AWS/EventBridge/Pipes",
+    specs: &[
+        Spec::counter(PipeEvents, "EventCount", "events"),
+        Spec::counter(PipeFailures, "ExecutionFailed", "failed"),
+        Spec::counter(PipePartialFailures, "ExecutionPartiallyFailed", "partly failed"),
+    ],
+    dimensions: |pipe| vec![("PipeName", pipe.id.name.clone())],
+    wanted: |_| all_of(PIPE.specs),
+    activity: None,
+    charts: &[
+        Chart::new("Traffic", Unit::PerSecond, &[PipeEvents]),
+        Chart::new("Failures", Unit::PerSecond, &[PipeFailures, PipePartialFailures]),
+    ],
+    settings: pipe_settings,
+    console: |pipe| ("events", format!("/pipes/{}", url_part(&pipe.id.name))),
+};
+
+fn pipe_settings(resource: &Resource) -> Vec<Setting> {
+    let Some(Settings::Pipe(pipe)) = resource.settings.as_deref() else { return Vec::new() };
+    vec![("state", pipe.state.to_lowercase()), ("source", pipe.source.to_string()), ("target", pipe.target.to_string())]
+}
+
+pub static SCHEDULE_GROUP: Service = Service {
+    namespace: "AWS/Scheduler",
+    specs: &[
+        Spec::counter(ScheduleAttempts, "InvocationAttemptCount", "attempts"),
+        Spec::counter(ScheduleErrors, "TargetErrorCount", "target errors"),
+        Spec::counter(ScheduleDrops, "InvocationDroppedCount", "dropped"),
+    ],
+    dimensions: |group| vec![("ScheduleGroup", group.id.name.clone())],
+    wanted: |_| all_of(SCHEDULE_GROUP.specs),
+    activity: None,
+    charts: &[
+        Chart::new("Traffic", Unit::PerSecond, &[ScheduleAttempts]),
+        Chart::new("Failures", Unit::PerSecond, &[ScheduleErrors, ScheduleDrops]),
+    ],
+    settings: |_| Vec::new(),
+    console: |group| ("scheduler", format!("schedule-groups/{}", url_part(&group.id.name))),
+};

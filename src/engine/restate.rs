@@ -1,0 +1,80 @@
+//! Says again all that is known, so that a new recording file stands on its own.
+
+use std::collections::BTreeMap;
+
+use strum::IntoEnumIterator;
+
+use super::Engine;
+use crate::model::{Aspect, Fact, Found, Observation, Origin, Reply, Resource, Survey, TargetId, Time};
+
+impl Engine {
+    /// Observations that rebuild this model. Each read keeps its own time, so that old values stay old.
+    pub fn restate(&self) -> Vec<Observation> {
+        let snapshot = &self.snapshot;
+        let mut reads = BTreeMap::<Time, Vec<_>>::new();
+        for resource in snapshot.iter() {
+            for aspect in Aspect::iter() {
+                let read = resource.read(aspect);
+                let answer = read.succeeded.zip(reply(resource, aspect));
+                let failure =
+                    read.tried.zip(read.outage.as_ref().map(|outage| Reply::Failed(aspect, outage.failure.clone())));
+                for (at, reply) in answer.into_iter().chain(failure) {
+                    reads.entry(at).or_default().push((resource.id.clone(), reply));
+                }
+            }
+        }
+        let start = reads.keys().next().map_or(snapshot.now, |&first| first);
+        let mut facts = vec![
+            Fact::Watching(snapshot.targets.iter().map(|target| target.label.clone()).collect()),
+            Fact::Planned(snapshot.pace.clone()),
+        ];
+        facts.extend(
+            snapshot
+                .iter()
+                .filter(|it| it.origin == Origin::Named)
+                .map(|it| Fact::Named { target: it.target, id: it.id.clone() }),
+        );
+        for (target, surveys) in snapshot.targets.iter().map(|target| &target.surveys).enumerate() {
+            let succeeded = surveys.iter().filter(|(_, read)| read.succeeded.is_some());
+            facts.extend(succeeded.map(|(&survey, _)| Fact::Surveyed {
+                target,
+                survey,
+                found: self.found(target, survey),
+            }));
+        }
+        let reads =
+            reads.into_iter().flat_map(|(at, replies)| Fact::reads(replies).map(move |fact| Observation { at, fact }));
+        facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads).collect()
+    }
+
+    fn found(&self, target: TargetId, survey: Survey) -> Found {
+        match survey {
+            Survey::Identity => Found::Account(self.snapshot.targets[target].account.clone().unwrap_or_default()),
+            Survey::Mappings => Found::Mappings(self.attachments[target].mappings.to_vec()),
+            Survey::Alarms => Found::Alarms(self.attachments[target].alarms.to_vec()),
+            Survey::List(kind) => {
+                let listed = self
+                    .snapshot
+                    .iter()
+                    .filter(|it| it.target == target && it.id.kind == kind && it.origin != Origin::Named);
+                Found::Resources(listed.map(|resource| resource.id.clone().into()).collect())
+            }
+        }
+    }
+}
+
+fn reply(resource: &Resource, aspect: Aspect) -> Option<Reply> {
+    Some(match aspect {
+        Aspect::Settings => Reply::Settings(Box::new(resource.settings.as_deref()?.clone()), resource.counts),
+        Aspect::Metrics => Reply::Metrics((*resource.metrics).clone()),
+        Aspect::Activity => Reply::Activity(resource.last_active),
+        Aspect::EarlierDays => Reply::EarlierDays(resource.earlier_days.as_deref()?.clone()),
+        Aspect::Readers => Reply::Readers(resource.readers.clone()),
+        Aspect::Outlets => Reply::Outlets(resource.outlets.clone()),
+        Aspect::Functions => Reply::Functions(resource.functions.clone()),
+        Aspect::Sources => Reply::Sources(resource.unwatched_sources.clone()),
+        Aspect::Redrive => Reply::Redrive(resource.redrive.clone()),
+        Aspect::Tags => Reply::Tags(resource.tags.clone()),
+        Aspect::History | Aspect::Shards | Aspect::ShardMetrics => return None,
+    })
+}

@@ -1,0 +1,5 @@
+pub mod catalog;
+pub mod engine;
+pub mod model;
+pub mod rules;
+pub mod source;

@@ -1,0 +1,96 @@
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, IntoStaticStr};
+
+use super::{ResourceId, TargetId, Text, Time};
+
+/// Every AWS operation that queuewatch can call. All of them only read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr, Serialize, Deserialize)]
+pub enum Operation {
+    GetCallerIdentity,
+    AssumeRole,
+    GetMetricData,
+    ListMetrics,
+    DescribeAlarms,
+    ListQueues,
+    GetQueueAttributes,
+    ListQueueTags,
+    ListDeadLetterSourceQueues,
+    ListMessageMoveTasks,
+    ListStreams,
+    DescribeStreamSummary,
+    ListStreamConsumers,
+    ListShards,
+    ListTagsForStream,
+    ListEventSourceMappings,
+    GetFunctionConcurrency,
+    GetFunctionConfiguration,
+    ListTopics,
+    ListSubscriptionsByTopic,
+    GetSubscriptionAttributes,
+    ListEventBuses,
+    ListRules,
+    ListTargetsByRule,
+    ListPipes,
+    DescribePipe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Cause {
+    Expired,
+    Credentials,
+    Clock,
+    Network,
+    Timeout,
+    Throttled,
+    Service,
+    Denied,
+    /// The resource does not exist.
+    Gone,
+}
+
+impl Cause {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Expired => "sign-in expired",
+            Self::Credentials => "bad credentials",
+            Self::Clock => "clock is wrong",
+            Self::Network => "network error",
+            Self::Timeout => "timed out",
+            Self::Throttled => "throttled",
+            Self::Service => "AWS error",
+            Self::Denied => "access denied",
+            Self::Gone => "does not exist",
+        }
+    }
+
+    /// Whether the failure is an answer about one resource, which says nothing of how other calls will go.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Denied | Self::Gone)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub operation: Operation,
+    pub cause: Cause,
+    pub message: Text,
+}
+
+impl Failure {
+    pub fn new(operation: Operation, cause: Cause, message: impl Into<Text>) -> Self {
+        Self { operation, cause, message: message.into() }
+    }
+}
+
+/// A read that is failing now.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub target: TargetId,
+    pub resource: Option<ResourceId>,
+    pub failure: Failure,
+    pub since: Time,
+    /// Whether it hides a queue's or stream's state, rather than only some detail.
+    pub blinding: bool,
+}

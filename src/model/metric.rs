@@ -1,0 +1,125 @@
+use serde::{Deserialize, Serialize};
+
+use super::{HOUR, Seconds, Series, Text, Time};
+
+/// A CloudWatch metric with one statistic. The catalog gives each its AWS name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    OldestAge,
+    Visible,
+    InFlight,
+    Sent,
+    Received,
+    Deleted,
+    EmptyReceives,
+    BusyGroups,
+    NoisyGroups,
+    QuietAge,
+    QuietVisible,
+
+    IteratorAge,
+    IteratorAgeAverage,
+    IncomingRecords,
+    IncomingBytes,
+    ReadRecords,
+    WriteThrottles,
+    ReadThrottleShare,
+    ReaderLag,
+    ReaderRecords,
+    ShardRecords,
+    ShardBytes,
+    ShardIteratorAge,
+
+    Invocations,
+    FunctionErrors,
+    FunctionThrottles,
+    Concurrency,
+    FunctionDuration,
+
+    Published,
+    Delivered,
+    DeliveriesFailed,
+    Redriven,
+    RedrivesFailed,
+    FilteredOut,
+
+    RuleTriggers,
+    RuleInvocations,
+    RuleFailures,
+    RuleRetries,
+    RuleThrottles,
+    RuleDeadLetters,
+    RuleDeadLettersFailed,
+
+    PipeEvents,
+    PipeFailures,
+    PipePartialFailures,
+
+    ScheduleAttempts,
+    ScheduleErrors,
+    ScheduleDrops,
+
+    OffsetLag,
+    TimeLag,
+
+    KmsCalls,
+}
+
+/// Names a series of a resource. `part` is the reader, shard or function that it describes, if any.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SeriesKey {
+    pub metric: Metric,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Text>,
+}
+
+impl Metric {
+    pub fn of(self, part: &Text) -> SeriesKey {
+        SeriesKey { metric: self, part: Some(part.clone()) }
+    }
+}
+
+impl From<Metric> for SeriesKey {
+    fn from(metric: Metric) -> Self {
+        Self { metric, part: None }
+    }
+}
+
+/// The series read for one resource. One that was read and came back empty is still present.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Metrics(Vec<(SeriesKey, Series)>);
+
+impl Metrics {
+    /// How much history is kept at one-minute resolution.
+    pub const KEPT: Seconds = 4 * HOUR;
+
+    pub fn get(&self, key: impl Into<SeriesKey>) -> Option<&Series> {
+        let key = key.into();
+        self.0.iter().find(|(candidate, _)| *candidate == key).map(|(_, series)| series)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(SeriesKey, Series)> {
+        self.0.iter()
+    }
+
+    /// The newest minute for which the resource itself, rather than a part of it, has a point.
+    pub fn newest(&self) -> Option<Time> {
+        let own = self.0.iter().filter(|(key, _)| key.part.is_none());
+        own.filter_map(|(_, series)| Some(series.latest()?.0)).max()
+    }
+
+    /// Our history with a later read laid over it. Series that are no longer read are dropped.
+    pub fn merged(&self, later: &Self, now: Time) -> Self {
+        let merge = |(key, series): &(SeriesKey, Series)| {
+            (key.clone(), self.get(key.clone()).unwrap_or(series).merged(series, now, Self::KEPT))
+        };
+        later.0.iter().map(merge).collect()
+    }
+}
+
+impl FromIterator<(SeriesKey, Series)> for Metrics {
+    fn from_iter<I: IntoIterator<Item = (SeriesKey, Series)>>(series: I) -> Self {
+        Self(series.into_iter().collect())
+    }
+}

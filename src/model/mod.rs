@@ -1,0 +1,37 @@
+//! What queuewatch knows, as plain data. Nothing here does I/O or reads a clock.
+
+mod failure;
+mod id;
+mod metric;
+mod observation;
+mod pace;
+mod read;
+mod resource;
+mod series;
+mod settings;
+mod snapshot;
+mod text;
+mod time;
+mod timeline;
+pub mod units;
+mod verdict;
+
+pub use failure::{Cause, Failure, Operation, Problem};
+pub use id::{Arn, Kind, ResourceId, Scope};
+pub use metric::{Metric, Metrics, SeriesKey};
+pub use observation::{Fact, Found, Listing, Observation, Reply};
+pub use pace::{Attention, Cadence, Focus, Pace, Prices, Usage};
+pub use read::{Aspect, Outage, Read, Sight, Survey};
+pub use resource::{Counts, Link, Origin, Resource, Role};
+pub use series::{Series, Window};
+pub use settings::{
+    Alarm, ConsumerGroupSettings, Endpoint, Function, Mapping, Outlet, PipeSettings, QueueSettings, Redrive,
+    RedrivePolicy, RuleSettings, Settings, StreamSettings,
+};
+pub use snapshot::{Mode, Snapshot, Target, TargetId, TargetLabel};
+pub use text::Text;
+pub use time::{DAY, HOUR, MINUTE, Seconds, Time};
+pub use timeline::{Change, Event, Timeline};
+pub use verdict::{
+    Finding, Forecast, Gauge, Healthy, Levels, Remedy, Rule, Severity, Signal, State, Usual, Verdict, Vitals,
+};

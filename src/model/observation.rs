@@ -1,0 +1,120 @@
+//! What pollers report. These types are also the recording format: see `docs/recordings.md` before changing them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Alarm, Aspect, Counts, Failure, Function, Mapping, Metrics, Outlet, Pace, Redrive, ResourceId, Settings, Survey,
+    TargetId, TargetLabel, Text, Time, Usage,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observation {
+    pub at: Time,
+    pub fact: Fact,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    /// The targets, in the order that numbers them.
+    Watching(Vec<TargetLabel>),
+    /// A resource that the user gave by URL or ARN.
+    Named {
+        target: TargetId,
+        id: ResourceId,
+    },
+    Surveyed {
+        target: TargetId,
+        survey: Survey,
+        found: Found,
+    },
+    Read(Vec<(ResourceId, Reply)>),
+    Planned(Pace),
+    /// Time has passed. `skew` is how many seconds AWS's clock is ahead of the local one.
+    Tick {
+        usage: Usage,
+        skew: i32,
+    },
+    Note(Text),
+}
+
+impl Fact {
+    /// Replies in batches small enough for a line of a recording.
+    pub fn reads(replies: Vec<(ResourceId, Reply)>) -> impl Iterator<Item = Self> {
+        let mut replies = replies.into_iter();
+        std::iter::from_fn(move || {
+            Some(replies.by_ref().take(250).collect::<Vec<_>>()).filter(|batch| !batch.is_empty()).map(Self::Read)
+        })
+    }
+}
+
+/// The answer to a [`Survey`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Found {
+    Account(Text),
+    Resources(Vec<Listing>),
+    Mappings(Vec<Mapping>),
+    Alarms(Vec<Alarm>),
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub id: ResourceId,
+    /// Present for the kinds whose list call gives them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Settings>,
+}
+
+impl From<ResourceId> for Listing {
+    fn from(id: ResourceId) -> Self {
+        Self { id, settings: None }
+    }
+}
+
+/// The answer to a read of one [`Aspect`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Settings(Box<Settings>, Option<Counts>),
+    /// A queue's counts, with its settings as they were.
+    Counts(Counts),
+    Metrics(Metrics),
+    /// When there was last traffic, if there was any in the hours probed.
+    Activity(Option<Time>),
+    EarlierDays(Metrics),
+    History(Metrics),
+    Shards(Vec<Text>),
+    ShardMetrics(Metrics),
+    Readers(Vec<Text>),
+    Outlets(Vec<Outlet>),
+    Functions(Vec<Function>),
+    Sources(Vec<ResourceId>),
+    Redrive(Option<Redrive>),
+    Tags(BTreeMap<Text, Text>),
+    Failed(Aspect, Failure),
+}
+
+impl Reply {
+    pub fn aspect(&self) -> Aspect {
+        match self {
+            Self::Settings(..) | Self::Counts(_) => Aspect::Settings,
+            Self::Metrics(_) => Aspect::Metrics,
+            Self::Activity(_) => Aspect::Activity,
+            Self::EarlierDays(_) => Aspect::EarlierDays,
+            Self::History(_) => Aspect::History,
+            Self::Shards(_) => Aspect::Shards,
+            Self::ShardMetrics(_) => Aspect::ShardMetrics,
+            Self::Readers(_) => Aspect::Readers,
+            Self::Outlets(_) => Aspect::Outlets,
+            Self::Functions(_) => Aspect::Functions,
+            Self::Sources(_) => Aspect::Sources,
+            Self::Redrive(_) => Aspect::Redrive,
+            Self::Tags(_) => Aspect::Tags,
+            Self::Failed(aspect, _) => *aspect,
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! How resources are set up. Only what a rule or a screen uses is kept, so nothing here is a secret.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Arn, ResourceId, Text, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settings {
+    Queue(QueueSettings),
+    Stream(StreamSettings),
+    Rule(RuleSettings),
+    Pipe(PipeSettings),
+    ConsumerGroup(ConsumerGroupSettings),
+}
+
+/// Durations are in seconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a queue")]
+pub struct QueueSettings {
+    pub visibility_timeout: u32,
+    pub retention: u32,
+    pub delay: u32,
+    pub receive_wait: u32,
+    pub fifo: bool,
+    pub high_throughput: bool,
+    pub redrive: Option<RedrivePolicy>,
+    /// The only queues that may dead-letter into this one; `None` allows all.
+    pub allowed_sources: Option<Vec<ResourceId>>,
+    pub kms_key: Option<Text>,
+    pub sqs_encrypted: bool,
+    pub open_to_anyone: bool,
+    /// Services that the queue policy admits on behalf of any account.
+    pub open_to_services: Vec<Text>,
+}
+
+impl QueueSettings {
+    pub fn has_aws_managed_key(&self) -> bool {
+        self.kms_key.as_ref().is_some_and(|key| key.ends_with("alias/aws/sqs"))
+    }
+
+    pub fn has_customer_key(&self) -> bool {
+        self.kms_key.is_some() && !self.has_aws_managed_key()
+    }
+}
+
+impl Default for QueueSettings {
+    /// What SQS gives a new queue.
+    fn default() -> Self {
+        Self {
+            visibility_timeout: 30,
+            retention: 4 * 86_400,
+            delay: 0,
+            receive_wait: 0,
+            fifo: false,
+            high_throughput: false,
+            redrive: None,
+            allowed_sources: None,
+            kms_key: None,
+            sqs_encrypted: true,
+            open_to_anyone: false,
+            open_to_services: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RedrivePolicy {
+    pub queue: ResourceId,
+    pub max_receives: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StreamSettings {
+    pub open_shards: u32,
+    /// Seconds.
+    pub retention: u32,
+    pub on_demand: bool,
+    pub shard_metrics: bool,
+    /// Registered fan-out readers, where the reply counts them.
+    pub reader_count: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuleSettings {
+    pub bus: Text,
+    pub name: Text,
+    /// `None` when looking back.
+    pub enabled: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PipeSettings {
+    pub state: Text,
+    pub reason: Option<Text>,
+    pub source: Endpoint,
+    pub target: Endpoint,
+}
+
+impl PipeSettings {
+    /// A failed update or deletion leaves a pipe running, so those are not counted.
+    pub fn is_halted(&self) -> bool {
+        matches!(self.state.as_str(), "STOPPED" | "CREATE_FAILED" | "CREATE_ROLLBACK_FAILED" | "START_FAILED")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConsumerGroupSettings {
+    pub cluster: Text,
+    pub group: Text,
+    pub topic: Text,
+}
+
+/// The far end of a delivery.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Endpoint {
+    Resource(ResourceId),
+    Function(Text),
+    /// Only the protocol or service: an address can be personal, and a URL can hold a secret.
+    Other(Text),
+}
+
+impl Endpoint {
+    pub fn from_arn(arn: &str) -> Self {
+        if let Some(id) = ResourceId::from_arn(arn) {
+            return Self::Resource(id);
+        }
+        match Arn::parse(arn) {
+            Some(Arn { service: "lambda", resource, .. }) => Self::Function(function_name(resource).into()),
+            Some(Arn { service, .. }) => Self::Other(service.into()),
+            None => Self::Other("external".into()),
+        }
+    }
+
+    pub fn resource(&self) -> Option<&ResourceId> {
+        if let Self::Resource(id) = self { Some(id) } else { None }
+    }
+}
+
+/// The name in `function:name`, which may go on to an alias or version.
+fn function_name(arn_resource: &str) -> &str {
+    arn_resource.split(':').nth(1).unwrap_or(arn_resource)
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Resource(id) => id.name.fmt(f),
+            Self::Function(name) => name.fmt(f),
+            Self::Other(service) => write!(f, "{service} endpoint"),
+        }
+    }
+}
+
+/// A subscription, or the target of a rule or pipe.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outlet {
+    pub to: Endpoint,
+    pub dead_letter: Option<ResourceId>,
+}
+
+/// A Lambda event source mapping.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mapping {
+    pub uuid: Text,
+    pub source: ResourceId,
+    pub function: Text,
+    /// `None` when looking back to before its last change.
+    pub state: Option<Text>,
+    pub modified: Option<Time>,
+    /// What a stream mapping last reported, if it was a problem.
+    pub problem: Option<Text>,
+    pub batch_size: u32,
+    /// Seconds.
+    pub batch_window: u32,
+    pub max_concurrency: Option<u32>,
+    pub reports_item_failures: bool,
+    pub filtered: bool,
+    /// For a stream: whether attempts or record age are limited.
+    pub retries_limited: bool,
+    pub on_failure: Option<Endpoint>,
+}
+
+impl Mapping {
+    /// An enabled mapping with Lambda's defaults for a queue.
+    pub fn new(uuid: Text, source: ResourceId, function: Text) -> Self {
+        Self {
+            uuid,
+            source,
+            function,
+            state: Some("Enabled".into()),
+            modified: None,
+            problem: None,
+            batch_size: 10,
+            batch_window: 0,
+            max_concurrency: None,
+            reports_item_failures: false,
+            filtered: false,
+            retries_limited: false,
+            on_failure: None,
+        }
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        matches!(self.state.as_deref(), Some("Disabled" | "Disabling"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    pub name: Text,
+    pub reserved_concurrency: Option<u32>,
+    /// Seconds. Read only on request, because the reply also holds the function's environment.
+    pub timeout: Option<u32>,
+}
+
+/// A running move of messages out of a dead-letter queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Redrive {
+    pub moved: u64,
+    pub total: Option<u64>,
+}
+
+/// A CloudWatch alarm on one metric of a resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alarm {
+    pub name: Text,
+    pub state: Text,
+    pub resource: ResourceId,
+    pub metric: Text,
+}

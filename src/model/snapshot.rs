@@ -1,0 +1,140 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
+
+use super::{
+    Aspect, Kind, MINUTE, Pace, Problem, Read, Resource, ResourceId, Seconds, Sight, State, Survey, Text, Time,
+    Timeline,
+};
+
+/// An index into [`Snapshot::targets`].
+pub type TargetId = usize;
+
+/// Where a snapshot's facts come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Live,
+    Demo,
+    /// A past moment rebuilt from CloudWatch, without live counts.
+    Past,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TargetLabel {
+    pub profile: Option<Text>,
+    pub region: Text,
+    /// The kinds of resource that are listed here.
+    pub kinds: Vec<Kind>,
+}
+
+/// One profile in one Region.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub label: TargetLabel,
+    pub account: Option<Text>,
+    pub surveys: BTreeMap<Survey, Read>,
+}
+
+impl Target {
+    pub fn survey(&self, survey: Survey) -> Option<&Read> {
+        self.surveys.get(&survey)
+    }
+
+    pub fn has_tried(&self, survey: Survey) -> bool {
+        self.survey(survey).is_some_and(|read| read.tried.is_some())
+    }
+
+    /// Whether the latest lists of queues and streams all arrived.
+    pub fn is_listed(&self) -> bool {
+        let lists = self.label.kinds.iter().filter(|kind| kind.is_core()).map(|&kind| self.survey(Survey::List(kind)));
+        lists.into_iter().all(|read| read.is_some_and(|read| read.succeeded.is_some() && read.outage.is_none()))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [self.label.profile.as_deref(), self.account.as_deref(), Some(&self.label.region)];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// The whole model at one moment. Cloning it shares the resources.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub mode: Mode,
+    pub now: Time,
+    pub targets: Vec<Target>,
+    pub resources: BTreeMap<ResourceId, Arc<Resource>>,
+    /// Dead-letter queues that are named in a policy and do not exist.
+    pub missing: BTreeSet<ResourceId>,
+    pub timeline: Timeline,
+    pub pace: Pace,
+    pub usd_spent: f64,
+    /// Seconds by which AWS's clock is ahead of the local one. All times here are AWS's.
+    pub skew: Seconds,
+    pub last_good_read: Option<Time>,
+    pub first_seen: Option<Time>,
+}
+
+impl Snapshot {
+    /// How long with no good read makes everything stale.
+    pub const BLIND_AFTER: Seconds = 3 * MINUTE;
+
+    pub fn get(&self, id: &ResourceId) -> Option<&Resource> {
+        self.resources.get(id).map(Arc::as_ref)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.values().map(Arc::as_ref)
+    }
+
+    pub fn is_blind(&self, now: Time) -> bool {
+        self.last_good_read.or(self.first_seen).is_some_and(|at| now - at > Self::BLIND_AFTER)
+    }
+
+    /// The worst state of anything, counting a list that could not be read as unknown.
+    pub fn state(&self) -> State {
+        let sighted =
+            !self.targets.is_empty() && self.targets.iter().all(Target::is_listed) && !self.is_blind(self.now);
+        let floor = if sighted { State::Idle } else { State::Unknown };
+        self.iter().map(|resource| resource.verdict.state).fold(floor, State::max)
+    }
+
+    /// Whether there is anything to report: a resource that could be read, or a list that shows there are none.
+    pub fn has_read_anything(&self) -> bool {
+        let was_read = |resource: &Resource| resource.reads.iter().any(|read| read.succeeded.is_some());
+        let listed = |target: &Target| {
+            target.surveys.iter().any(|(survey, read)| survey.is_essential() && read.succeeded.is_some())
+        };
+        self.iter().any(was_read) || (self.resources.is_empty() && self.targets.iter().any(listed))
+    }
+
+    /// Every failing read, those that blind first.
+    pub fn problems(&self) -> Vec<Problem> {
+        let problem = |target, resource: Option<&ResourceId>, read: &Read, blinding| {
+            let outage = read.outage.as_ref()?;
+            let failure = outage.failure.clone();
+            Some(Problem { target, resource: resource.cloned(), failure, since: outage.since, blinding })
+        };
+        let mut problems = Vec::new();
+        for (index, target) in self.targets.iter().enumerate() {
+            let surveys = target.surveys.iter();
+            problems.extend(surveys.filter_map(|(survey, read)| problem(index, None, read, survey.is_essential())));
+        }
+        for resource in self.iter() {
+            let (id, blind) = (&resource.id, resource.verdict.sight() > Sight::Loading);
+            problems.extend(Aspect::iter().filter_map(|aspect| {
+                problem(resource.target, Some(id), resource.read(aspect), blind && aspect.is_essential())
+            }));
+        }
+        problems.sort_by_key(|problem| (!problem.blinding, problem.failure.cause, problem.failure.operation));
+        problems
+    }
+}

@@ -1,0 +1,73 @@
+use std::ops::{Add, Sub};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub type Seconds = i64;
+
+pub const MINUTE: Seconds = 60;
+pub const HOUR: Seconds = 60 * MINUTE;
+pub const DAY: Seconds = 24 * HOUR;
+
+/// Whole seconds since the Unix epoch. Every value is a valid date, so arithmetic cannot overflow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "i64")]
+pub struct Time(i64);
+
+impl Time {
+    /// The start of the year 9999.
+    const LAST: i64 = 253_370_764_800;
+
+    pub fn epoch_seconds(self) -> i64 {
+        self.0
+    }
+
+    pub fn floor(self, period: Seconds) -> Self {
+        Self(self.0 - self.0 % period.max(1))
+    }
+
+    /// The time since `earlier`, or zero if a clock has stepped back past it.
+    pub fn since(self, earlier: Self) -> Seconds {
+        (self - earlier).max(0)
+    }
+
+    pub fn timestamp(self) -> Timestamp {
+        Timestamp::from_second(self.0).unwrap_or_default()
+    }
+}
+
+impl From<i64> for Time {
+    fn from(epoch_seconds: i64) -> Self {
+        Self(epoch_seconds.clamp(0, Self::LAST))
+    }
+}
+
+impl From<Timestamp> for Time {
+    fn from(timestamp: Timestamp) -> Self {
+        timestamp.as_second().into()
+    }
+}
+
+impl Add<Seconds> for Time {
+    type Output = Self;
+
+    fn add(self, seconds: Seconds) -> Self {
+        self.0.saturating_add(seconds).into()
+    }
+}
+
+impl Sub<Seconds> for Time {
+    type Output = Self;
+
+    fn sub(self, seconds: Seconds) -> Self {
+        self.0.saturating_sub(seconds).into()
+    }
+}
+
+impl Sub for Time {
+    type Output = Seconds;
+
+    fn sub(self, earlier: Self) -> Seconds {
+        self.0 - earlier.0
+    }
+}

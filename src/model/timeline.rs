@@ -1,0 +1,71 @@
+use std::{collections::VecDeque, sync::Arc};
+
+use strum::Display;
+
+use super::{ResourceId, Rule, Severity, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Change {
+    Raised,
+    Worsened,
+    Eased,
+    Resolved,
+    /// The finding ended without a recovery: another cause fits better, or the resource is gone.
+    Withdrawn,
+    Setting,
+    Note,
+    Blind,
+    Sighted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub at: Time,
+    /// When what it reports began, which can be before it was seen.
+    pub since: Time,
+    pub change: Change,
+    pub resource: Option<ResourceId>,
+    pub finding: Option<(Rule, Severity)>,
+    pub text: String,
+}
+
+impl Event {
+    pub fn new(at: Time, change: Change, resource: Option<&ResourceId>, text: impl Into<String>) -> Self {
+        Self { at, since: at, change, resource: resource.cloned(), finding: None, text: text.into() }
+    }
+}
+
+/// The most recent events, oldest first.
+#[derive(Clone, Debug, Default)]
+pub struct Timeline {
+    events: Arc<VecDeque<Arc<Event>>>,
+    total: usize,
+}
+
+impl Timeline {
+    const KEPT: usize = 2000;
+
+    pub fn push(&mut self, event: Event) {
+        let events = Arc::make_mut(&mut self.events);
+        if events.len() == Self::KEPT {
+            events.pop_front();
+        }
+        events.push_back(Arc::new(event));
+        self.total += 1;
+    }
+
+    /// How many events there have ever been. Pass it to [`Self::after`] later to get only the new ones.
+    pub fn total(&self) -> usize {
+        self.total
+    }
+
+    pub fn after(&self, total: usize) -> impl DoubleEndedIterator<Item = &Event> + ExactSizeIterator {
+        let new = self.total.saturating_sub(total);
+        self.events.iter().skip(self.events.len().saturating_sub(new)).map(Arc::as_ref)
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> + ExactSizeIterator {
+        self.after(0)
+    }
+}

@@ -1,0 +1,113 @@
+//! Checks on Lambda event source mappings.
+
+use super::{Outcome, flaw};
+use crate::{
+    model::{
+        Aspect, Function, Mapping, Seconds,
+        Severity::{Critical, Info, Warning},
+        Survey,
+        units::exact_duration,
+    },
+    rules::Case,
+};
+
+fn mappings(case: Case<'_>) -> Result<impl Iterator<Item = &Mapping>, String> {
+    case.needs_survey(Survey::Mappings).map(|()| case.resource.mappings.iter())
+}
+
+fn functions<'a>(case: Case<'a>) -> Result<Vec<(&'a Mapping, &'a Function)>, String> {
+    let with_function = |mapping: &'a Mapping| {
+        case.needs(Aspect::Functions).map(|()| (mapping, case.resource.function(&mapping.function)))
+    };
+    let pairs: Vec<_> = mappings(case)?.map(with_function).collect::<Result<_, _>>()?;
+    Ok(pairs.into_iter().filter_map(|(mapping, function)| Some((mapping, function?))).collect())
+}
+
+pub fn visibility_timeout(case: Case) -> Outcome {
+    let lease = Seconds::from(case.queue()?.visibility_timeout);
+    for (mapping, function) in functions(case)? {
+        let timeout =
+            Seconds::from(function.timeout.ok_or("function timeouts are read only with --function-timeouts")?);
+        let advised = 6 * timeout + Seconds::from(mapping.batch_window);
+        if lease < advised {
+            let summary = format!(
+                "the visibility timeout is {}, and {} may run for {}",
+                exact_duration(lease),
+                function.name,
+                exact_duration(timeout)
+            );
+            let severity = if lease < timeout { Critical } else { Warning };
+            let advice = format!("Raise it to {}: six timeouts and the batch window.", exact_duration(advised));
+            return Ok(Some(flaw(
+                severity,
+                summary,
+                "A slow or throttled batch is delivered again while it is still being worked on.",
+                advice,
+            )));
+        }
+    }
+    Ok(None)
+}
+
+pub fn no_batch_item_failures(case: Case) -> Outcome {
+    Ok(mappings(case)?.find(|mapping| mapping.batch_size > 1 && !mapping.reports_item_failures).map(|mapping| {
+        let summary =
+            format!("{} takes batches of {} without ReportBatchItemFailures", mapping.function, mapping.batch_size);
+        flaw(
+            Info,
+            summary,
+            "One bad record retries the whole batch.",
+            "Return the failed items from the function, and turn it on.",
+        )
+    }))
+}
+
+pub fn reserved_concurrency(case: Case) -> Outcome {
+    Ok(functions(case)?.into_iter().find_map(|(mapping, function)| {
+        let (reserved, needed) = (function.reserved_concurrency?, mapping.max_concurrency.unwrap_or(5));
+        (reserved < needed).then(|| {
+            let summary = format!(
+                "{} has a reserved concurrency of {reserved}, and its mapping asks for {needed} or more",
+                function.name
+            );
+            flaw(
+                Warning,
+                summary,
+                "Throttled deliveries are retried, and on a queue they use up receives.",
+                format!("Reserve at least {needed}, or cap the mapping."),
+            )
+        })
+    }))
+}
+
+pub fn competing_filters(case: Case) -> Outcome {
+    let live: Vec<_> = mappings(case)?.filter(|mapping| !mapping.is_disabled()).collect();
+    Ok((live.len() > 1 && live.iter().any(|mapping| mapping.filtered)).then(|| {
+        let summary = format!("{} mappings share the queue, with filters", live.len());
+        flaw(
+            Critical,
+            summary,
+            "A mapping deletes what its filter rejects, so the others never see it.",
+            "Give each function its own queue.",
+        )
+    }))
+}
+
+pub fn unlimited_retries(case: Case) -> Outcome {
+    Ok(mappings(case)?.find(|mapping| !mapping.retries_limited).map(|mapping| {
+        let summary = format!("{} retries without limit", mapping.function);
+        flaw(
+            Warning,
+            summary,
+            "One bad record blocks its shard until it expires.",
+            "Set MaximumRetryAttempts or MaximumRecordAgeInSeconds.",
+        )
+    }))
+}
+
+pub fn no_failure_destination(case: Case) -> Outcome {
+    Ok(mappings(case)?.find(|mapping| mapping.on_failure.is_none()).map(|mapping| {
+        let summary = format!("{} has no failure destination", mapping.function);
+        flaw(Warning, summary, "A batch that is given up on leaves no trace.", "Add an OnFailure destination.")
+    }))
+}

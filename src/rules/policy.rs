@@ -1,0 +1,173 @@
+//! The user's choices about how resources are judged.
+
+use std::collections::BTreeMap;
+
+use strum::IntoEnumIterator;
+
+use super::{Pattern, audit::Check};
+use crate::model::{Finding, Levels, Resource, Rule, Severity, Signal, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Level {
+    Off,
+    At(f64),
+}
+
+/// The levels of one threshold that the user set.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LevelsPatch {
+    pub warning: Option<Level>,
+    pub critical: Option<Level>,
+}
+
+impl LevelsPatch {
+    /// Whether the warning would only come after the critical.
+    pub fn is_inverted(&self, signal: Signal) -> bool {
+        let (Some(Level::At(warning)), Some(Level::At(critical))) = (self.warning, self.critical) else { return false };
+        if signal.is_floor() { warning < critical } else { warning > critical }
+    }
+
+    /// An inherited level that contradicts a newly set one gives way to it.
+    fn over(self, inherited: Self, signal: Signal) -> Self {
+        let merged =
+            Self { warning: self.warning.or(inherited.warning), critical: self.critical.or(inherited.critical) };
+        if !merged.is_inverted(signal) {
+            return merged;
+        }
+        Self { warning: self.warning.or(Some(Level::Off)), critical: self.critical.or(Some(Level::Off)) }
+    }
+}
+
+/// One layer of choices: the file's own, or an override's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tuning {
+    /// Indexed by [`Signal`].
+    pub thresholds: [LevelsPatch; Signal::COUNT],
+    /// A fixed severity for a rule, or `None` to turn it off.
+    pub rules: BTreeMap<Rule, Option<Severity>>,
+    pub ignored_checks: Vec<Check>,
+    pub in_flight_limit: Option<f64>,
+    pub kms_quota: Option<f64>,
+    pub owner: Option<Text>,
+    pub runbook: Option<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policies {
+    pub base: Tuning,
+    /// Later entries win.
+    pub overrides: Vec<(Vec<Pattern>, Tuning)>,
+}
+
+impl Policies {
+    pub fn of(&self, name: &str) -> Policy {
+        let matching =
+            self.overrides.iter().filter(|(patterns, _)| patterns.iter().any(|pattern| pattern.matches(name)));
+        matching.fold(Policy(self.base.clone()), |policy, (_, tuning)| policy.with(tuning))
+    }
+}
+
+/// The choices in force for one resource.
+#[derive(Clone, Debug, Default)]
+pub struct Policy(Tuning);
+
+impl Policy {
+    pub const DEFAULT_IN_FLIGHT_LIMIT: f64 = 120_000.0;
+
+    pub fn default_levels(signal: Signal) -> Levels {
+        let (warning, critical) = match signal {
+            Signal::OldestAge | Signal::IteratorAge => (300.0, Some(900.0)),
+            Signal::Divergence => (0.2, Some(0.5)),
+            Signal::InFlight => (0.8, Some(0.95)),
+            Signal::BusyGroups => (3.0, None),
+            Signal::NoisyGroups | Signal::DlqDepth => (1.0, None),
+        };
+        Levels { warning: Some(warning), critical }
+    }
+
+    fn with(mut self, later: &Tuning) -> Self {
+        for (signal, patch) in Signal::iter().zip(&mut self.0.thresholds) {
+            *patch = later.thresholds[signal as usize].over(*patch, signal);
+        }
+        self.0.rules.extend(&later.rules);
+        self.0.ignored_checks.extend(&later.ignored_checks);
+        Self(Tuning {
+            in_flight_limit: later.in_flight_limit.or(self.0.in_flight_limit),
+            kms_quota: later.kms_quota.or(self.0.kms_quota),
+            owner: later.owner.clone().or(self.0.owner),
+            runbook: later.runbook.clone().or(self.0.runbook),
+            ..self.0
+        })
+    }
+
+    /// The thresholds of a signal. `allowance` is added to the defaults, never to the user's own.
+    pub fn levels(&self, signal: Signal, allowance: f64) -> Levels {
+        let Levels { warning, critical } = Self::default_levels(signal);
+        let allow = |level: Option<f64>| level.map(|level| Level::At(level + allowance));
+        let defaults = LevelsPatch { warning: allow(warning), critical: allow(critical) };
+        let merged = self.0.thresholds[signal as usize].over(defaults, signal);
+        let value = |level| if let Some(Level::At(value)) = level { Some(value) } else { None };
+        Levels { warning: value(merged.warning), critical: value(merged.critical) }
+    }
+
+    pub fn is_user_set(&self, signal: Signal, severity: Severity) -> bool {
+        let patch = self.0.thresholds[signal as usize];
+        if severity == Severity::Critical { patch.critical.is_some() } else { patch.warning.is_some() }
+    }
+
+    pub fn in_flight_limit(&self) -> f64 {
+        self.0.in_flight_limit.unwrap_or(Self::DEFAULT_IN_FLIGHT_LIMIT)
+    }
+
+    pub fn kms_quota(&self) -> Option<f64> {
+        self.0.kms_quota
+    }
+
+    pub fn is_off(&self, rule: Rule) -> bool {
+        self.0.rules.get(&rule) == Some(&None)
+    }
+
+    pub fn ignores(&self, check: Check) -> bool {
+        self.0.ignored_checks.contains(&check)
+    }
+
+    pub(super) fn apply(&self, finding: Finding) -> Option<Finding> {
+        let severity = self.0.rules.get(&finding.rule).copied().unwrap_or(Some(finding.severity))?;
+        Some(Finding { severity, ..finding })
+    }
+
+    pub fn owner(&self, resource: &Resource) -> Option<Text> {
+        self.0.owner.as_ref().or_else(|| resource.tag(&["owner", "team"])).cloned()
+    }
+
+    pub fn runbook(&self, resource: &Resource) -> Option<Text> {
+        self.0.runbook.as_ref().or_else(|| resource.tag(&["runbook", "runbook_url", "runbook-url"])).cloned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn warning_at(seconds: f64) -> Tuning {
+        let mut tuning = Tuning::default();
+        tuning.thresholds[Signal::OldestAge as usize].warning = Some(Level::At(seconds));
+        tuning
+    }
+
+    #[test]
+    fn later_overrides_win_and_defaults_fill_the_rest() {
+        let layer = |pattern: &str, seconds| (vec![pattern.parse().unwrap()], warning_at(seconds));
+        let policies =
+            Policies { base: warning_at(60.0), overrides: vec![layer("r*", 120.0), layer("reports", 180.0)] };
+        let levels = |name| policies.of(name).levels(Signal::OldestAge, 600.0);
+        assert_eq!(levels("reports"), Levels { warning: Some(180.0), critical: Some(1500.0) });
+        assert_eq!([levels("refunds").warning, levels("orders").warning], [Some(120.0), Some(60.0)]);
+    }
+
+    #[test]
+    fn a_default_critical_never_comes_before_the_users_warning() {
+        let levels = Policy(warning_at(7200.0)).levels(Signal::OldestAge, 0.0);
+        assert_eq!(levels, Levels { warning: Some(7200.0), critical: None });
+    }
+}

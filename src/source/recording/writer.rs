@@ -1,0 +1,93 @@
+use std::{
+    fs::{File, OpenOptions},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use flate2::{Compression, write::GzEncoder};
+use serde::Serialize;
+
+use super::{FORMAT, Header, ROTATE_AT, VERSION, later_part};
+use crate::{
+    engine::Engine,
+    model::{Mode, Observation, Time},
+};
+
+pub struct Recorder {
+    file: File,
+    path: PathBuf,
+    header: Header,
+    pending: Vec<Observation>,
+    /// Bytes of text in this file, after the opening that restates the one before.
+    written: u64,
+    rotate_at: u64,
+}
+
+impl Recorder {
+    /// Fails if the file exists.
+    pub fn create(path: &Path, mode: Mode, started: Time) -> io::Result<Self> {
+        let header = Header { format: FORMAT.into(), version: VERSION, mode, started, part: 1 };
+        Ok(Self {
+            file: start(path, &header)?,
+            path: path.into(),
+            header,
+            pending: Vec::new(),
+            written: 0,
+            rotate_at: ROTATE_AT,
+        })
+    }
+
+    pub fn rotating_at(self, bytes: u64) -> Self {
+        Self { rotate_at: bytes, ..self }
+    }
+
+    pub fn push(&mut self, observation: Observation) {
+        self.pending.push(observation);
+    }
+
+    /// Writes what is pending as one batch. `engine` has seen all of it, and opens the next file if this one is full.
+    pub fn flush(&mut self, engine: &Engine) -> io::Result<()> {
+        self.written += append(&mut self.file, &std::mem::take(&mut self.pending))?;
+        if self.written >= self.rotate_at {
+            self.rotate()?;
+            append(&mut self.file, &engine.restate())?;
+        }
+        Ok(())
+    }
+
+    fn rotate(&mut self) -> io::Result<()> {
+        let (part, permissions) = (self.header.part, self.file.metadata()?.permissions());
+        loop {
+            self.header.part += 1;
+            let path = later_part(&self.path, part, self.header.part);
+            match start(&path, &self.header) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                file => {
+                    (self.file, self.path, self.written) = (file?, path, 0);
+                    // Whoever was let in to follow the last part can follow this one.
+                    return self.file.set_permissions(permissions);
+                }
+            }
+        }
+    }
+}
+
+fn start(path: &Path, header: &Header) -> io::Result<File> {
+    let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
+    append(&mut file, &[header])?;
+    Ok(file)
+}
+
+/// Appends one gzip member in one write, and returns the length of its text.
+fn append(file: &mut File, lines: &[impl Serialize]) -> io::Result<u64> {
+    let mut text = Vec::new();
+    for line in lines {
+        serde_json::to_writer(&mut text, line)?;
+        text.push(b'\n');
+    }
+    let mut member = GzEncoder::new(Vec::new(), Compression::default());
+    member.write_all(&text)?;
+    file.write_all(&member.finish()?)?;
+    Ok(text.len() as u64)
+}
