@@ -16,7 +16,7 @@ pub use msk::DIMENSIONS as CONSUMER_GROUP_DIMENSIONS;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use strum::{Display, IntoEnumIterator};
 
-use crate::model::{Kind, Metric, Resource, SeriesKey, Text, units::Unit};
+use crate::model::{Kind, Metric, Resource, ResourceId, SeriesKey, Text, units::Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum Statistic {
@@ -111,6 +111,7 @@ pub fn service(kind: Kind) -> &'static Service {
 /// One series to ask CloudWatch for.
 #[derive(Debug)]
 pub struct Query {
+    pub subject: ResourceId,
     pub key: SeriesKey,
     pub namespace: &'static str,
     pub spec: &'static Spec,
@@ -146,7 +147,7 @@ pub fn query(resource: &Resource, key: SeriesKey) -> Option<Query> {
         _ => (service.namespace, (service.dimensions)(resource)),
     };
     dimensions.extend(spec.part.zip(key.part.clone()));
-    Some(Query { key, namespace, spec, dimensions })
+    Some(Query { subject: resource.id.clone(), key, namespace, spec, dimensions })
 }
 
 pub fn charts(resource: &Resource) -> impl Iterator<Item = &'static Chart> {

@@ -113,6 +113,12 @@ pub struct ConsumerGroupSettings {
     pub topic: Text,
 }
 
+impl ConsumerGroupSettings {
+    pub fn name(&self) -> String {
+        format!("{}/{}/{}", self.cluster, self.group, self.topic)
+    }
+}
+
 /// The far end of a delivery.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

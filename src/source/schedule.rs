@@ -217,7 +217,9 @@ fn is_ready(resource: &Resource, overview: Overview) -> bool {
     let knows_itself = resource.settings.is_some()
         && (!has_readers(resource) || tried(Aspect::Readers))
         && (!needs_sources(resource, overview) || tried(Aspect::Sources));
-    let knows_neighbours = !overview.lacks_context && (!overview.is_sweeping || resource.id.kind != Kind::Queue);
+    // Messages that nobody takes are an incident, unless the queue turns out to be a DLQ.
+    let may_be_dlq = resource.counts.is_some_and(|counts| counts.visible > Some(0) && counts.in_flight <= Some(0));
+    let knows_neighbours = !(overview.lacks_context || (overview.is_sweeping && may_be_dlq));
     tried(Aspect::Metrics)
         || tried(Aspect::Activity)
         || !resource.id.kind.is_core()

@@ -1,1 +1,135 @@
+//! AWS itself. Nothing outside this folder names the SDK.
 
+mod calls;
+mod cloudwatch;
+mod errors;
+mod eventbridge;
+mod guard;
+mod http;
+mod kinesis;
+mod lambda;
+mod profile;
+mod queue_attributes;
+mod sign_in;
+mod sns;
+mod sqs;
+
+use std::{sync::OnceLock, time::Duration};
+
+use aws_config::{SdkConfig, retry::RetryConfig};
+use calls::Calls;
+use futures_util::FutureExt;
+use guard::Guard;
+pub use profile::{Profile, ProfileError};
+pub use sign_in::SignIn;
+
+use super::backend::{Answer, Backend};
+use crate::{
+    catalog::Query,
+    model::{Aspect, Failure, Found, Kind, Operation, Reply, Resource, Scope, Series, Survey, Text, Window},
+};
+
+/// One profile in one Region.
+pub struct Aws {
+    region: Text,
+    config: SdkConfig,
+    guard: Guard,
+    calls: Calls,
+    reads_function_timeouts: bool,
+    /// Built on first use, which keeps loading certificates off the path to the first frame.
+    clients: OnceLock<Clients>,
+}
+
+struct Clients {
+    cloudwatch: aws_sdk_cloudwatch::Client,
+    events: aws_sdk_eventbridge::Client,
+    kinesis: aws_sdk_kinesis::Client,
+    lambda: aws_sdk_lambda::Client,
+    pipes: aws_sdk_pipes::Client,
+    sns: aws_sdk_sns::Client,
+    sqs: aws_sdk_sqs::Client,
+    sts: aws_sdk_sts::Client,
+}
+
+/// Every client is built here, so that none lacks the guard.
+macro_rules! client {
+    ($sdk:ident, $config:expr, $guard:expr) => {
+        $sdk::Client::from_conf($sdk::config::Builder::from($config).interceptor($guard.clone()).build())
+    };
+}
+use client;
+
+impl Aws {
+    fn clients(&self) -> &Clients {
+        self.clients.get_or_init(|| {
+            let (config, guard) = (&self.config, &self.guard);
+            let patient = config.to_builder().timeout_config(profile::timeouts(Duration::from_secs(20))).build();
+            // The SDK's retries would bypass our pacing of Lambda's small shared quota.
+            let single = config.to_builder().retry_config(RetryConfig::disabled()).build();
+            Clients {
+                cloudwatch: client!(aws_sdk_cloudwatch, &patient, guard),
+                events: client!(aws_sdk_eventbridge, config, guard),
+                kinesis: client!(aws_sdk_kinesis, config, guard),
+                lambda: client!(aws_sdk_lambda, &single, guard),
+                pipes: client!(aws_sdk_pipes, config, guard),
+                sns: client!(aws_sdk_sns, config, guard),
+                sqs: client!(aws_sdk_sqs, config, guard),
+                sts: client!(aws_sdk_sts, config, guard),
+            }
+        })
+    }
+
+    async fn identity(&self) -> Result<Found, Failure> {
+        let send = || self.clients().sts.get_caller_identity().send();
+        let identity = self.calls.one(Operation::GetCallerIdentity, send).await?;
+        Ok(Found::Account(identity.account().unwrap_or_default().into()))
+    }
+}
+
+impl Backend for Aws {
+    fn survey<'a>(&'a self, survey: Survey, account: &'a Text) -> Answer<'a, Found> {
+        let scope = Scope { account: account.clone(), region: self.region.clone() };
+        let list = match survey {
+            Survey::Identity => return self.identity().boxed(),
+            Survey::Mappings => return self.mappings().boxed(),
+            Survey::Alarms => return self.alarms(scope).boxed(),
+            Survey::List(Kind::Queue) => self.queues().boxed(),
+            Survey::List(Kind::Stream) => self.streams().boxed(),
+            Survey::List(Kind::Topic) => self.topics().boxed(),
+            Survey::List(Kind::Rule) => self.rules().boxed(),
+            Survey::List(Kind::Pipe) => self.pipes().boxed(),
+            Survey::List(Kind::ScheduleGroup) => self.schedule_groups(scope).boxed(),
+            Survey::List(Kind::ConsumerGroup) => self.consumer_groups(scope).boxed(),
+            // The quota is watched because a queue's key implies it.
+            Survey::List(Kind::Kms) => std::future::ready(Ok(Vec::new())).boxed(),
+        };
+        list.map(|listings| listings.map(Found::Resources)).boxed()
+    }
+
+    fn read<'a>(&'a self, resource: &'a Resource, aspect: Aspect) -> Answer<'a, Reply> {
+        let id = &resource.id;
+        match (aspect, id.kind) {
+            (Aspect::Outlets, Kind::Topic) => self.subscriptions(id).boxed(),
+            (Aspect::Outlets, Kind::Pipe) => self.pipe_outlet(id).boxed(),
+            (Aspect::Outlets, _) => self.rule_targets(id).boxed(),
+            (Aspect::Functions, _) => self.functions(resource).boxed(),
+            (Aspect::Shards, _) => self.shards(id).boxed(),
+            (Aspect::Readers, _) => self.readers(id).boxed(),
+            (Aspect::Sources, _) => self.dead_letter_sources(id).boxed(),
+            (Aspect::Redrive, _) => self.redrive(id).boxed(),
+            (Aspect::Tags, Kind::Stream) => self.stream_tags(id).boxed(),
+            (Aspect::Tags, _) => self.queue_tags(id).boxed(),
+            (_, Kind::Stream) => self.stream_summary(id).boxed(),
+            _ => self.queue_attributes(id).boxed(),
+        }
+    }
+
+    fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
+        self.metric_data(window, queries).boxed()
+    }
+}
+
+/// A number from AWS that should not be negative.
+fn unsigned(number: i32) -> u32 {
+    number.try_into().unwrap_or(0)
+}

@@ -1,0 +1,181 @@
+//! Metrics, alarms, and the resources that are found through their metrics.
+
+use std::time::Duration;
+
+use aws_sdk_cloudwatch::{
+    operation::get_metric_data::GetMetricDataOutput,
+    types::{Dimension, Metric, MetricAlarm, MetricDataQuery, MetricDataResult, MetricStat, ScanBy, StatusCode},
+};
+use aws_smithy_types::DateTime;
+
+use super::Aws;
+use crate::{
+    catalog::{self, CONSUMER_GROUP_DIMENSIONS, Query},
+    model::{
+        Alarm, Cause, ConsumerGroupSettings, Failure, Found, HOUR, Kind, Listing, Operation, ResourceId, Scope, Series,
+        Settings, Text, Window,
+    },
+};
+
+impl Aws {
+    pub(super) async fn metric_data(
+        &self,
+        window: Window,
+        queries: &[Query],
+    ) -> Result<Vec<Result<Series, Failure>>, Failure> {
+        // Half of the quota in points a second, which is higher for a start over three hours ago.
+        let allowed = if self.guard.clock.now() - window.start > 3 * HOUR { 198_000.0 } else { 90_000.0 };
+        let seconds = (window.periods() * queries.len()) as f64 / allowed;
+        self.calls.take_turn(Operation::GetMetricData, Duration::from_secs_f64(seconds.max(0.04))).await;
+
+        let request = self.clients().cloudwatch.get_metric_data().scan_by(ScanBy::TimestampAscending);
+        let request = request
+            .start_time(DateTime::from_secs(window.start.epoch_seconds()))
+            .end_time(DateTime::from_secs(window.end.epoch_seconds()))
+            .set_metric_data_queries(Some(
+                queries.iter().enumerate().map(|(index, query)| data_query(index, query, window)).collect(),
+            ));
+        let send = |token| request.clone().set_next_token(token).send();
+        let pages = self.calls.pages(Operation::GetMetricData, send, |page| page.next_token()).await?;
+        pages.iter().for_each(|_| self.guard.meter.count_metrics(queries));
+        merge(&pages, window, queries.len())
+    }
+
+    pub(super) async fn alarms(&self, scope: Scope) -> Result<Found, Failure> {
+        let send = |token| self.clients().cloudwatch.describe_alarms().max_records(100).set_next_token(token).send();
+        let pages = self.calls.pages(Operation::DescribeAlarms, send, |page| page.next_token()).await?;
+        Ok(Found::Alarms(
+            pages.iter().flat_map(|page| page.metric_alarms()).flat_map(|alarm| watched_by(alarm, &scope)).collect(),
+        ))
+    }
+
+    pub(super) async fn schedule_groups(&self, scope: Scope) -> Result<Vec<Listing>, Failure> {
+        let metrics = self.list_metrics(Kind::ScheduleGroup, None).await?;
+        Ok(metrics
+            .iter()
+            .filter_map(|metric| {
+                Some(scope.id(Kind::ScheduleGroup, dimension(metric.dimensions(), "ScheduleGroup")?).into())
+            })
+            .collect())
+    }
+
+    pub(super) async fn consumer_groups(&self, scope: Scope) -> Result<Vec<Listing>, Failure> {
+        let listing = |metric: &Metric| {
+            let group = consumer_group(metric.dimensions())?;
+            Some(Listing {
+                id: scope.id(Kind::ConsumerGroup, group.name()),
+                settings: Some(Settings::ConsumerGroup(group)),
+            })
+        };
+        Ok(self.list_metrics(Kind::ConsumerGroup, Some("SumOffsetLag")).await?.iter().filter_map(listing).collect())
+    }
+
+    async fn list_metrics(&self, kind: Kind, name: Option<&str>) -> Result<Vec<Metric>, Failure> {
+        let request = || self.clients().cloudwatch.list_metrics().namespace(catalog::service(kind).namespace);
+        let send = |token| request().set_metric_name(name.map(str::to_owned)).set_next_token(token).send();
+        let pages = self.calls.pages(Operation::ListMetrics, send, |page| page.next_token()).await?;
+        Ok(pages.into_iter().flat_map(|page| page.metrics.unwrap_or_default()).collect())
+    }
+}
+
+fn data_query(index: usize, query: &Query, window: Window) -> MetricDataQuery {
+    let dimensions =
+        query.dimensions.iter().map(|(name, value)| Dimension::builder().name(*name).value(value.as_str()).build());
+    let metric = Metric::builder()
+        .namespace(query.namespace)
+        .metric_name(query.spec.name)
+        .set_dimensions(Some(dimensions.collect()));
+    let stat = MetricStat::builder()
+        .metric(metric.build())
+        .period(window.period as i32)
+        .stat(query.spec.statistic.to_string());
+    MetricDataQuery::builder().id(format!("m{index}")).metric_stat(stat.build()).build()
+}
+
+/// One series can span pages, and a successful call can carry failed results.
+fn merge(
+    pages: &[GetMetricDataOutput],
+    window: Window,
+    queries: usize,
+) -> Result<Vec<Result<Series, Failure>>, Failure> {
+    let results = || pages.iter().flat_map(GetMetricDataOutput::metric_data_results);
+    if let Some(message) = pages.iter().flat_map(GetMetricDataOutput::messages).next() {
+        return Err(Failure::new(
+            Operation::GetMetricData,
+            Cause::Service,
+            message.value().unwrap_or("the answer was cut short"),
+        ));
+    }
+    if results().next().is_none() {
+        return Err(Failure::new(Operation::GetMetricData, Cause::Service, "the answer has no results"));
+    }
+    let mut merged = vec![Ok(Series::empty(window)); queries];
+    for result in results() {
+        let index = result.id().and_then(|id| id.strip_prefix('m')?.parse::<usize>().ok());
+        match (index.and_then(|index| merged.get_mut(index)), failure(result)) {
+            (Some(slot), Some(failure)) => *slot = Err(failure),
+            (Some(Ok(series)), None) => {
+                result
+                    .timestamps()
+                    .iter()
+                    .zip(result.values())
+                    .for_each(|(at, &value)| series.insert(window, at.secs().into(), value));
+            }
+            _ => {}
+        }
+    }
+    Ok(merged)
+}
+
+fn failure(result: &MetricDataResult) -> Option<Failure> {
+    let (cause, plain) = match result.status_code()? {
+        StatusCode::Forbidden => (Cause::Denied, "CloudWatch forbids this metric"),
+        StatusCode::InternalError => (Cause::Service, "CloudWatch failed on this metric"),
+        _ => return None,
+    };
+    let message = result.messages().first().and_then(|message| message.value());
+    Some(Failure::new(Operation::GetMetricData, cause, message.unwrap_or(plain)))
+}
+
+fn dimension<'a>(dimensions: &'a [Dimension], name: &str) -> Option<&'a str> {
+    dimensions.iter().find(|dimension| dimension.name() == Some(name))?.value()
+}
+
+fn consumer_group(dimensions: &[Dimension]) -> Option<ConsumerGroupSettings> {
+    let [cluster, group, topic] = CONSUMER_GROUP_DIMENSIONS.map(|name| dimension(dimensions, name).map(Text::from));
+    Some(ConsumerGroupSettings { cluster: cluster?, group: group?, topic: topic? })
+}
+
+/// An alarm on metric math keeps its metrics apart from its own fields.
+fn watched_by(alarm: &MetricAlarm, scope: &Scope) -> Vec<Alarm> {
+    let in_math = alarm.metrics().iter().filter_map(|query| query.metric_stat()?.metric());
+    let metrics = in_math.map(|metric| (metric.namespace(), metric.metric_name(), metric.dimensions()));
+    let alarms = metrics.chain([(alarm.namespace(), alarm.metric_name(), alarm.dimensions())]).filter_map(
+        |(namespace, metric, dimensions)| {
+            Some(Alarm {
+                name: alarm.alarm_name()?.into(),
+                state: alarm.state_value().map_or("UNKNOWN", |state| state.as_str()).into(),
+                resource: subject(namespace?, dimensions, scope)?,
+                metric: metric?.into(),
+            })
+        },
+    );
+    alarms.collect()
+}
+
+fn subject(namespace: &str, dimensions: &[Dimension], scope: &Scope) -> Option<ResourceId> {
+    let named = [
+        (Kind::Queue, "QueueName"),
+        (Kind::Stream, "StreamName"),
+        (Kind::Topic, "TopicName"),
+        (Kind::Rule, "RuleName"),
+        (Kind::Pipe, "PipeName"),
+        (Kind::ScheduleGroup, "ScheduleGroup"),
+    ];
+    let Some((kind, key)) = named.into_iter().find(|&(kind, _)| catalog::service(kind).namespace == namespace) else {
+        return Some(scope.id(Kind::ConsumerGroup, consumer_group(dimensions)?.name()));
+    };
+    let name = dimension(dimensions, key)?;
+    let bus = dimension(dimensions, "EventBusName").filter(|&bus| bus != "default");
+    Some(scope.id(kind, bus.map_or_else(|| name.to_owned(), |bus| format!("{bus}/{name}"))))
+}

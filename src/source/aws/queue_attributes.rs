@@ -1,0 +1,130 @@
+//! Reads a queue's attributes, which are all strings, and some of them JSON.
+
+use serde_json::Value;
+
+use crate::model::{Counts, QueueSettings, RedrivePolicy, ResourceId, Text};
+
+/// Condition keys that tie a statement to particular callers.
+const NARROWING_KEYS: [&str; 4] = ["aws:source", "aws:principal", "aws:userid", "aws:resourceaccount"];
+
+fn number(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| *number >= 0.0)
+}
+
+pub fn counts<'a>(get: impl Fn(&str) -> Option<&'a str>) -> Counts {
+    let count = |name| get(name).and_then(number).map(|count| count as u64);
+    Counts {
+        visible: count("ApproximateNumberOfMessages"),
+        in_flight: count("ApproximateNumberOfMessagesNotVisible"),
+        delayed: count("ApproximateNumberOfMessagesDelayed"),
+    }
+}
+
+pub fn settings<'a>(id: &ResourceId, get: impl Fn(&str) -> Option<&'a str>) -> QueueSettings {
+    let defaults = QueueSettings::default();
+    let seconds = |name, default| get(name).and_then(number).map_or(default, |seconds| seconds as u32);
+    let is = |name, value: &str| get(name).is_some_and(|text| text.eq_ignore_ascii_case(value));
+    let json = |name| get(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or(Value::Null);
+    let policy = json("Policy");
+    let open: Vec<_> = each(&policy["Statement"])
+        .iter()
+        .filter(|statement| is_unconditional(statement))
+        .map(|it| &it["Principal"])
+        .collect();
+    QueueSettings {
+        visibility_timeout: seconds("VisibilityTimeout", defaults.visibility_timeout),
+        retention: seconds("MessageRetentionPeriod", defaults.retention),
+        delay: seconds("DelaySeconds", defaults.delay),
+        receive_wait: seconds("ReceiveMessageWaitTimeSeconds", defaults.receive_wait),
+        fifo: id.name.strip_suffix(".fifo").is_some(),
+        high_throughput: is("DeduplicationScope", "messageGroup") && is("FifoThroughputLimit", "perMessageGroupId"),
+        redrive: redrive(&json("RedrivePolicy")),
+        allowed_sources: allowed_sources(&json("RedriveAllowPolicy")),
+        kms_key: get("KmsMasterKeyId").filter(|key| !key.is_empty()).map(Text::from),
+        sqs_encrypted: is("SqsManagedSseEnabled", "true"),
+        open_to_anyone: open
+            .iter()
+            .any(|&principal| principal == "*" || strings(&principal["AWS"]).any(|who| who == "*")),
+        open_to_services: open.iter().flat_map(|principal| strings(&principal["Service"])).map(Text::from).collect(),
+    }
+}
+
+/// The DLQ in a queue's or a subscription's redrive policy.
+pub fn dead_letter_target(policy: &Value) -> Option<ResourceId> {
+    ResourceId::from_arn(policy["deadLetterTargetArn"].as_str()?)
+}
+
+fn redrive(policy: &Value) -> Option<RedrivePolicy> {
+    let count = &policy["maxReceiveCount"];
+    let max_receives = count.as_f64().or_else(|| number(count.as_str()?)).map_or(10, |count| count as u32);
+    Some(RedrivePolicy { queue: dead_letter_target(policy)?, max_receives })
+}
+
+fn allowed_sources(policy: &Value) -> Option<Vec<ResourceId>> {
+    match policy["redrivePermission"].as_str()? {
+        "denyAll" => Some(Vec::new()),
+        "byQueue" => Some(strings(&policy["sourceQueueArns"]).filter_map(ResourceId::from_arn).collect()),
+        _ => None,
+    }
+}
+
+fn is_unconditional(statement: &Value) -> bool {
+    let operators = statement["Condition"].as_object().into_iter().flat_map(|operators| operators.values());
+    let mut keys = operators.filter_map(Value::as_object).flat_map(|keys| keys.keys()).map(|key| key.to_lowercase());
+    statement["Effect"] == "Allow" && !keys.any(|key| NARROWING_KEYS.iter().any(|narrowing| key.starts_with(narrowing)))
+}
+
+/// IAM takes one value wherever it takes a list.
+fn each(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    each(value).iter().filter_map(Value::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(attributes: &[(&str, &'static str)]) -> QueueSettings {
+        let id = ResourceId::from_arn("arn:aws:sqs:us-east-1:1:q").unwrap();
+        settings(&id, |name| attributes.iter().find(|(key, _)| *key == name).map(|(_, value)| *value))
+    }
+
+    #[test]
+    fn shapes_vary_and_the_result_does_not() {
+        let clean =
+            read(&[("RedrivePolicy", r#"{"deadLetterTargetArn":"arn:aws:sqs:us-east-1:1:d","maxReceiveCount":10}"#)]);
+        let varied = read(&[
+            ("RedrivePolicy", r#"{"maxReceiveCount": "10", "deadLetterTargetArn": "arn:aws:sqs:us-east-1:1:d"}"#),
+            ("VisibilityTimeout", "30.0"),
+            ("CreatedTimestamp", "1700000000.123"),
+            ("SomethingNew", "?"),
+        ]);
+        assert_eq!((clean.redrive.as_ref().unwrap().max_receives, &clean), (10, &varied));
+    }
+
+    #[test]
+    fn a_policy_is_open_only_without_a_narrowing_condition() {
+        let openness =
+            |policy| (read(&[("Policy", policy)]).open_to_anyone, read(&[("Policy", policy)]).open_to_services.len());
+        assert_eq!(
+            openness(
+                r#"{"Statement":{"Effect":"Allow","Principal":"*","Condition":{"Bool":{"aws:SecureTransport":true}}}}"#
+            ),
+            (true, 0)
+        );
+        assert_eq!(
+            openness(r#"{"Statement":[{"Effect":"Allow","Principal":{"AWS":["*"],"Service":"sns.amazonaws.com"}}]}"#),
+            (true, 1)
+        );
+        assert_eq!(
+            openness(
+                r#"{"Statement":[{"Effect":"Allow","Principal":"*","Condition":{"ArnEquals":{"aws:SourceArn":"a"}}}]}"#
+            ),
+            (false, 0)
+        );
+        assert_eq!(openness(r#"{"Statement":[{"Effect":"Deny","Principal":"*"}]}"#), (false, 0));
+    }
+}

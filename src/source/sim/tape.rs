@@ -1,0 +1,64 @@
+//! A simulated resource's metrics, published as late and as incompletely as CloudWatch publishes them.
+
+use std::collections::VecDeque;
+
+use crate::{
+    catalog::{Query, Statistic},
+    model::{DAY, MINUTE, Seconds, Series, SeriesKey, Time, Window},
+};
+
+/// How long after it began a minute appears, and when its sums are complete.
+const APPEARS_AFTER: Seconds = 2 * MINUTE;
+const COMPLETE_AFTER: Seconds = 3 * MINUTE;
+const KEPT: Seconds = DAY;
+
+#[derive(Default)]
+pub struct Tape {
+    minute: Time,
+    tracks: Vec<(SeriesKey, VecDeque<(Time, f64)>)>,
+}
+
+impl Tape {
+    pub fn wind_to(&mut self, now: Time) {
+        self.minute = now.floor(MINUTE);
+    }
+
+    pub fn count(&mut self, key: impl Into<SeriesKey>, events: f64) {
+        *self.cell(key.into()) += events;
+    }
+
+    pub fn gauge(&mut self, key: impl Into<SeriesKey>, level: f64) {
+        let cell = self.cell(key.into());
+        *cell = cell.max(level);
+    }
+
+    fn cell(&mut self, key: SeriesKey) -> &mut f64 {
+        let index = self.tracks.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
+            self.tracks.push((key, VecDeque::new()));
+            self.tracks.len() - 1
+        });
+        let track = &mut self.tracks[index].1;
+        if track.back().is_none_or(|&(at, _)| at != self.minute) {
+            track.pop_front_if(|(at, _)| self.minute - *at > KEPT);
+            track.push_back((self.minute, 0.0));
+        }
+        let last = track.len() - 1;
+        &mut track[last].1
+    }
+
+    pub fn read(&self, query: &Query, window: Window, now: Time) -> Series {
+        let mut series = Series::empty(window);
+        let Some((_, track)) = self.tracks.iter().find(|(key, _)| *key == query.key) else { return series };
+        let points = track.range(track.partition_point(|&(at, _)| at < window.start)..);
+        for &(at, value) in points.take_while(|&&(at, _)| now - at >= APPEARS_AFTER) {
+            let (value, earlier) = (value / query.spec.scale, series.at(at).unwrap_or(0.0));
+            let value = match query.spec.statistic {
+                Statistic::Sum if now - at < COMPLETE_AFTER => earlier + (0.6 * value).floor(),
+                Statistic::Sum => earlier + value.round(),
+                Statistic::Maximum | Statistic::Average => earlier.max(value),
+            };
+            series.insert(window, at, value);
+        }
+        series
+    }
+}
