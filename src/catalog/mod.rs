@@ -35,13 +35,15 @@ pub struct Spec {
     pub label: &'static str,
     /// The dimension that names the reader, shard or function.
     part: Option<&'static str>,
+    /// Whether a minute without a point was not measured, rather than zero.
+    pub has_gaps: bool,
     /// Turns AWS's unit into ours.
     pub scale: f64,
 }
 
 impl Spec {
     const fn new(metric: Metric, name: &'static str, statistic: Statistic, label: &'static str) -> Self {
-        Self { metric, name, statistic, label, part: None, scale: 1.0 }
+        Self { metric, name, statistic, label, part: None, has_gaps: false, scale: 1.0 }
     }
 
     const fn counter(metric: Metric, name: &'static str, label: &'static str) -> Self {
@@ -52,8 +54,9 @@ impl Spec {
         Self::new(metric, name, Statistic::Maximum, label)
     }
 
+    /// These are timings, which exist only when something was timed.
     const fn in_milliseconds(self) -> Self {
-        Self { scale: 0.001, ..self }
+        Self { scale: 0.001, has_gaps: true, ..self }
     }
 
     const fn for_each(self, dimension: &'static str) -> Self {

@@ -10,7 +10,7 @@ pub enum Need {
     Always,
     /// While any of these kinds is watched.
     For(&'static [Kind]),
-    /// Only with `read_function_timeouts`.
+    /// Only with `--function-timeouts`.
     OptIn,
 }
 

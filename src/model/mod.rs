@@ -1,5 +1,6 @@
 //! What queuewatch knows, as plain data. Nothing here does I/O or reads a clock.
 
+mod acknowledgement;
 mod failure;
 mod id;
 mod metric;
@@ -16,6 +17,7 @@ mod timeline;
 pub mod units;
 mod verdict;
 
+pub use acknowledgement::{Acknowledgement, Acknowledgements};
 pub use failure::{Cause, Failure, Operation, Problem};
 pub use id::{Arn, Kind, ResourceId, Scope};
 pub use metric::{Metric, Metrics, SeriesKey};
@@ -30,7 +32,7 @@ pub use settings::{
 };
 pub use snapshot::{Mode, Snapshot, Target, TargetId, TargetLabel};
 pub use text::Text;
-pub use time::{DAY, HOUR, MINUTE, Seconds, Time};
+pub use time::{DAY, HOUR, MINUTE, Seconds, Time, Zone};
 pub use timeline::{Change, Event, Timeline};
 pub use verdict::{
     Finding, Forecast, Gauge, Healthy, Levels, Remedy, Rule, Severity, Signal, State, Usual, Verdict, Vitals,

@@ -1,10 +1,11 @@
 use serde::{Deserialize, Serialize};
-use strum::{EnumCount, EnumIter};
+use strum::{Display, EnumCount, EnumIter};
 
 use super::{DAY, MINUTE, ResourceId, Seconds};
 
 /// How closely a resource is watched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumCount, EnumIter)]
+#[strum(serialize_all = "lowercase")]
 pub enum Attention {
     Selected,
     /// In trouble, close to it, or with counts that moved oddly.

@@ -71,6 +71,14 @@ impl Series {
         present.map(|(index, &value)| (self.start + index as Seconds * self.period, value.into()))
     }
 
+    /// The highest value of the periods that overlap `from..to`.
+    pub fn peak(&self, from: Time, to: Time) -> Option<f64> {
+        let index =
+            |at: Time| ((at - self.start).div_euclid(self.period) + 1).clamp(0, self.values.len() as i64 + 1) as usize;
+        let values = self.values.iter().take(index(to - 1)).skip(index(from).saturating_sub(1));
+        values.filter(|value| !value.is_nan()).map(|&value| f64::from(value)).reduce(f64::max)
+    }
+
     pub fn latest(&self) -> Option<(Time, f64)> {
         self.points().next_back()
     }

@@ -1,7 +1,8 @@
 use std::ops::{Add, Sub};
 
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
 
 pub type Seconds = i64;
 
@@ -69,5 +70,29 @@ impl Sub for Time {
 
     fn sub(self, earlier: Self) -> Seconds {
         self.0 - earlier.0
+    }
+}
+
+/// The zone that times are shown and read in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Zone {
+    #[default]
+    Utc,
+    Local,
+}
+
+impl Zone {
+    pub fn time_zone(self) -> TimeZone {
+        if self == Self::Local { TimeZone::system() } else { TimeZone::UTC }
+    }
+
+    pub fn format(self, time: Time, format: &str) -> String {
+        time.timestamp().to_zoned_datetime(self.time_zone()).strftime(format).to_string()
+    }
+
+    /// `13:17 UTC`, with the date unless it is within half a day of `now`.
+    pub fn moment(self, time: Time, now: Time) -> String {
+        self.format(time, if (now - time).abs() < 12 * HOUR { "%H:%M %Z" } else { "%b %-d %H:%M %Z" })
     }
 }

@@ -1,5 +1,7 @@
 //! Numbers as people read them: short, rounded, and with their unit.
 
+use jiff::{Span, SpanRelativeTo};
+
 use super::{DAY, HOUR, MINUTE, Seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +45,18 @@ pub fn exact_duration(seconds: Seconds) -> String {
     let units = [(DAY, 'd'), (HOUR, 'h'), (MINUTE, 'm')];
     let (size, unit) = units.into_iter().find(|(size, _)| seconds != 0 && seconds % size == 0).unwrap_or((1, 's'));
     format!("{}{unit}", seconds / size)
+}
+
+/// Reads `5m`, `5 min`, `2 hours`, `1.5h` or `1d12h`, in any letter case.
+pub fn parse_duration(text: &str) -> Result<Seconds, String> {
+    let text = text.trim();
+    if text.parse::<f64>().is_ok() {
+        return Err(format!("{text} has no unit; write it like \"{text}s\", \"{text}m\" or \"{text}h\""));
+    }
+    let span =
+        text.to_lowercase().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let seconds = span.ok().map(|span| span.as_secs()).filter(|&seconds| seconds > 0);
+    seconds.ok_or_else(|| format!("{text:?} is not a length of time, such as \"90s\", \"5m\", \"1.5h\" or \"2d\""))
 }
 
 pub fn age(seconds: f64) -> String {

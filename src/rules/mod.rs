@@ -26,6 +26,7 @@ use case::{Assessment, Case};
 pub use life::EASING;
 pub use pattern::Pattern;
 pub use policy::{Level, LevelsPatch, Policies, Policy, Tuning};
+pub use queue::divergence_history;
 use sight::Sights;
 
 use crate::model::{Finding, Kind, Resource, Seconds, Signal, Snapshot, State, Verdict};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use strum::IntoEnumIterator;
 
 use super::{Pattern, audit::Check};
-use crate::model::{Finding, Levels, Resource, Rule, Severity, Signal, Text};
+use crate::model::{Finding, Levels, Resource, Rule, Severity, Signal, Snapshot, Target, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
@@ -60,10 +60,23 @@ pub struct Policies {
 }
 
 impl Policies {
+    /// The override patterns that match nothing, once everything has been listed.
+    pub fn unmatched(&self, snapshot: &Snapshot) -> Vec<String> {
+        let is_listed = !snapshot.targets.is_empty() && snapshot.targets.iter().all(Target::is_listed);
+        let patterns = self.overrides.iter().flat_map(|(patterns, _)| patterns).filter(|_| is_listed);
+        let unmatched = patterns.filter(|pattern| !snapshot.resources.keys().any(|id| pattern.matches(&id.name)));
+        unmatched.map(|pattern| format!("the override for \"{pattern}\" matches nothing that is watched")).collect()
+    }
+
+    /// The policy of a resource that no override matches.
+    pub fn of_base(&self) -> Policy {
+        Policy(self.base.clone())
+    }
+
     pub fn of(&self, name: &str) -> Policy {
         let matching =
             self.overrides.iter().filter(|(patterns, _)| patterns.iter().any(|pattern| pattern.matches(name)));
-        matching.fold(Policy(self.base.clone()), |policy, (_, tuning)| policy.with(tuning))
+        matching.fold(self.of_base(), |policy, (_, tuning)| policy.with(tuning))
     }
 }
 

@@ -1,10 +1,13 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use futures_util::future::BoxFuture;
 
 use crate::{
     catalog::Query,
-    model::{Aspect, Failure, Found, Reply, Resource, Series, Survey, Text, Usage, Window},
+    model::{Aspect, Failure, Found, Operation, Reply, Resource, Series, Survey, Text, Usage, Window},
 };
 
 pub type Answer<'a, T> = BoxFuture<'a, Result<T, Failure>>;
@@ -26,11 +29,14 @@ pub const MAX_QUERIES: usize = 500;
 
 /// Counts what AWS bills, across all backends.
 #[derive(Clone, Debug, Default)]
-pub struct Meter(Arc<Mutex<Usage>>);
+pub struct Meter {
+    usage: Arc<Mutex<Usage>>,
+    answered: Arc<Mutex<BTreeSet<Operation>>>,
+}
 
 impl Meter {
     pub fn count(&self, add: impl FnOnce(&mut Usage)) {
-        add(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        add(&mut self.usage.lock().unwrap_or_else(PoisonError::into_inner));
     }
 
     /// Several statistics of one metric in one call are billed once.
@@ -39,7 +45,16 @@ impl Meter {
         self.count(|usage| usage.metrics += distinct as u64);
     }
 
+    pub fn note_answer(&self, operation: Operation) {
+        self.answered.lock().unwrap_or_else(PoisonError::into_inner).insert(operation);
+    }
+
+    /// The operations that have been answered since this was last asked.
+    pub fn take_answered(&self) -> BTreeSet<Operation> {
+        std::mem::take(&mut self.answered.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     pub fn usage(&self) -> Usage {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -36,7 +36,7 @@ pub struct Fetcher {
 pub struct Order {
     pub id: ResourceId,
     pub aspect: Aspect,
-    queries: Vec<Query>,
+    pub queries: Vec<Query>,
 }
 
 /// Orders that fit one call, or one order that needs several.

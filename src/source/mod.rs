@@ -13,6 +13,7 @@ mod schedule;
 mod selection;
 mod session;
 pub mod sim;
+pub mod trial;
 
 pub use backend::{Backend, Meter};
 pub use clock::Clock;

@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{
     Clock, Meter, Purpose, Watch,
+    aws::SignIn,
     plan::{self, Census, Spending},
     poller::Poller,
     recording::Recorder,
@@ -38,6 +39,8 @@ pub enum Command {
     /// Read what the audit needs too, from now on.
     Audit,
     Note(Text),
+    /// Use an MFA code now, before it runs out.
+    SignIn(Arc<SignIn>),
     Retune(Arc<Policies>, Spending),
 }
 
@@ -97,6 +100,7 @@ impl Session {
     pub fn obey(&mut self, command: Command) {
         match command {
             Command::Focus(focus) => self.focus = focus,
+            Command::SignIn(sign_in) => drop(tokio::spawn(async move { sign_in.check().await })),
             Command::Audit => self.auditing = true,
             Command::Note(text) => self.observe(Fact::Note(text)),
             Command::Retune(policies, spending) => {

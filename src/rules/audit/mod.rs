@@ -6,13 +6,15 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
+
 use serde::Serialize;
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::{Case, Policies};
 use crate::{
     catalog::permissions,
-    model::{Aspect, Kind, QueueSettings, Read, ResourceId, Severity, Snapshot, Survey},
+    model::{Aspect, Kind, QueueSettings, Read, ResourceId, Severity, Snapshot, Survey, units::plural},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, EnumString, Serialize)]
@@ -183,5 +185,17 @@ impl<'a> Case<'a> {
     fn queue(&self) -> Result<&'a QueueSettings, String> {
         self.needs(Aspect::Settings)?;
         self.resource.queue().ok_or_else(|| "not a queue".into())
+    }
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let checks: Vec<String> = self.checks.iter().map(Check::to_string).collect();
+        let checks = if checks.len() > 4 { plural(checks.len(), "check") } else { checks.join(", ") };
+        match &self.resources[..] {
+            [] => write!(f, "{checks}: {}", self.reason),
+            [only] => write!(f, "{checks} on {}: {}", only.name, self.reason),
+            many => write!(f, "{checks} on {}: {}", plural(many.len(), "resource"), self.reason),
+        }
     }
 }

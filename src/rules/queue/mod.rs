@@ -18,7 +18,9 @@ use super::{
     silence,
     threshold::Reading,
 };
-use crate::model::{Finding, Healthy, Metric, QueueSettings, Rule, Severity, Signal, Vitals};
+use crate::model::{
+    Finding, Healthy, MINUTE, Metric, QueueSettings, Resource, Rule, Series, Severity, Signal, Time, Vitals,
+};
 
 /// In order of precedence: a queue is given the first that fits.
 const CAUSES: [fn(&Queue) -> Option<Finding>; 16] = [
@@ -70,6 +72,18 @@ pub fn assess(case: Case) -> Assessment {
     assessment.findings.extend(exposure.findings(case));
     add_gauges(&mut assessment, &queue, rule);
     assessment
+}
+
+/// The share of receives that ended in no delete, minute by minute.
+pub fn divergence_history(resource: &Resource) -> Series {
+    let (world, policy, settings) = Default::default();
+    let queue = Queue::new(Case { resource, world: &world, policy: &policy, now: Time::default() }, &settings);
+    let minutes = queue.received.len();
+    Series::new(
+        queue.received.back(minutes),
+        MINUTE,
+        (0..minutes).rev().map(|ago| known(queue.divergence_at(ago, 1.0))),
+    )
 }
 
 /// Whether a cause could turn out to be something that happens at this hour every day.

@@ -53,6 +53,7 @@ impl Intercept for Guard {
         config: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let operation = operation(config)?;
+        self.meter.note_answer(operation);
         self.meter.count(|usage| match permission(operation).service {
             "sqs" => usage.sqs_requests += 1,
             "sns" => usage.sns_requests += 1,

@@ -1,0 +1,189 @@
+//! The command line. These doc comments are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::{
+    config::values::{Age, Budget, Choice, Form, Region},
+    model::{Kind, Severity, Zone},
+    source::TagFilter,
+};
+
+/// A read-only dashboard for SQS, Kinesis and what feeds them. It says why a queue is in trouble, and when it will lose data.
+#[derive(Parser)]
+#[command(
+    name = "queuewatch",
+    version,
+    max_term_width = 110,
+    after_help = "To look around without AWS, run `queuewatch demo`."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub patterns: Patterns,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args, Default)]
+pub struct Patterns {
+    /// What to watch: part of a name, a glob, or a queue's URL or ARN
+    #[arg(value_name = "PATTERN")]
+    pub patterns: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the dashboard on a simulated account in mid-incident
+    Demo {
+        /// Run the simulation this many times faster
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=60))]
+        speed: u8,
+        #[command(flatten)]
+        patterns: Patterns,
+    },
+    /// Print one complete report
+    Status {
+        #[arg(long, default_value = "text", ignore_case = true)]
+        format: StatusFormat,
+        /// Report the end of a recording, without calling AWS
+        #[arg(long, value_name = "FILE", conflicts_with = "patterns")]
+        replay: Option<PathBuf>,
+        #[command(flatten)]
+        patterns: Patterns,
+    },
+    /// Print one line, and exit 0 if ok, 1 on a warning, 2 on a critical, 3 if unknown
+    Check(Patterns),
+    /// List the settings that will cause the next incident
+    Audit {
+        #[arg(long, default_value = "text", ignore_case = true)]
+        format: AuditFormat,
+        /// Exit 1 if a finding is at least this severe: info, warning or critical
+        #[arg(long, value_name = "SEVERITY", value_parser = Choice::<Severity>::read)]
+        fail_on: Option<Severity>,
+        #[command(flatten)]
+        patterns: Patterns,
+    },
+    /// Record to a new file, with no screen, until interrupted
+    Record {
+        file: PathBuf,
+        #[command(flatten)]
+        patterns: Patterns,
+    },
+    /// Play a recording in the dashboard
+    Replay {
+        file: PathBuf,
+        /// Stay at the end of a recording that is still being written
+        #[arg(long)]
+        follow: bool,
+    },
+    /// Write a recording's facts as a Markdown post-mortem
+    Report { file: PathBuf },
+    /// Try the credentials, the clock and each permission
+    Doctor(Patterns),
+    /// Show, check or start a configuration
+    Config {
+        #[arg(default_value = "show")]
+        action: ConfigAction,
+    },
+    /// Print the least IAM policy that works
+    IamPolicy,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum StatusFormat {
+    Text,
+    Json,
+    Prometheus,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum AuditFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ConfigAction {
+    /// Print the settings in force
+    Show,
+    /// Check the file and its theme
+    Check,
+    /// Write the commented example, unless there is a file already
+    Init,
+    /// Print where the file is looked for
+    Path,
+    /// Print the JSON Schema
+    Schema,
+}
+
+#[derive(Args, Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent flags")]
+pub struct Options {
+    /// An AWS profile; repeat for several
+    #[arg(long, global = true, help_heading = "What to watch", value_name = "NAME")]
+    pub profile: Vec<String>,
+    /// An AWS Region; repeat for several
+    #[arg(long, global = true, help_heading = "What to watch", value_delimiter = ',', value_parser = Region::read)]
+    pub region: Vec<String>,
+    /// Only queues and streams with this tag; repeat to need several
+    #[arg(long, global = true, help_heading = "What to watch", value_name = "KEY[=GLOB]")]
+    pub tag: Vec<TagFilter>,
+    /// Only these kinds: queue, stream, topic, rule, pipe, schedule-group, consumer-group, kms
+    #[arg(long, global = true, help_heading = "What to watch", value_delimiter = ',', value_parser = Choice::<Kind>::read)]
+    pub kind: Vec<Kind>,
+    /// Look at a past moment: 14:05, "2026-12-30 23:10", an RFC 3339 time, or "2h ago"
+    #[arg(long, global = true, help_heading = "What to watch", value_name = "TIME", conflicts_with = "record")]
+    pub at: Option<String>,
+    /// Use the simulated account
+    #[arg(long, global = true, help_heading = "What to watch")]
+    pub demo: bool,
+    /// Send every call to this URL
+    #[arg(long, global = true, help_heading = "What to watch", value_name = "URL", value_parser = url)]
+    pub endpoint_url: Option<String>,
+
+    /// Start on the wallboard
+    #[arg(long, global = true, help_heading = "Display")]
+    pub wallboard: bool,
+    /// default, dark, light, high-contrast, colour-blind, nord, gruvbox, or a file
+    #[arg(long, global = true, help_heading = "Display", env = "QUEUEWATCH_THEME", hide_env_values = true)]
+    pub theme: Option<String>,
+    /// Draw with ASCII only
+    #[arg(long, global = true, help_heading = "Display")]
+    pub ascii: bool,
+    /// Show and read times in utc or local time
+    #[arg(long, global = true, help_heading = "Display", value_name = "ZONE", value_parser = Choice::<Zone>::read)]
+    pub time_zone: Option<Zone>,
+
+    /// The configuration file
+    #[arg(long, global = true, value_name = "FILE", env = "QUEUEWATCH_CONFIG", hide_env_values = true)]
+    pub config: Option<PathBuf>,
+    /// US dollars a day to keep under [default: 5]
+    #[arg(long, global = true, value_name = "USD", value_parser = Budget::read)]
+    pub budget: Option<f64>,
+    /// Also record to this new file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// How long status, check, audit and doctor may take
+    #[arg(long, global = true, value_name = "TIME", default_value = "45s", value_parser = Age::read)]
+    pub timeout: f64,
+    /// Audit Lambda timeouts; the call also returns each function's environment, which is dropped
+    #[arg(long, global = true)]
+    pub function_timeouts: bool,
+    /// Append failures and changes to this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub log_file: Option<PathBuf>,
+}
+
+fn url(text: &str) -> Result<String, String> {
+    let host = text.strip_prefix("https://").or(text.strip_prefix("http://"));
+    host.filter(|host| !host.is_empty())
+        .map(|_| text.into())
+        .ok_or_else(|| "a URL starts with http:// or https://".into())
+}

@@ -1,0 +1,18 @@
+use std::{process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+
+use super::{Context, args::AuditFormat, connect, print, print_json, status::require_something_read};
+use crate::{digest::Digest, model::Severity, report, rules::audit::audit, source::Purpose};
+
+pub fn run(context: &Context, format: AuditFormat, fail_on: Option<Severity>) -> Result<ExitCode> {
+    let digest = Digest::new(Arc::new(connect::read_once(context, Purpose::Audit)?));
+    let audit = audit(&digest.snapshot, &context.config.policies);
+    match format {
+        AuditFormat::Text => print(|out| report::audit::text(out, &audit, &digest)),
+        AuditFormat::Json => print_json(&report::audit::json(&audit)),
+    }?;
+    require_something_read(&digest)?;
+    let fails = fail_on.is_some_and(|least| audit.findings.iter().any(|finding| finding.flaw.severity >= least));
+    Ok(u8::from(fails).into())
+}

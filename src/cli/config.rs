@@ -1,0 +1,74 @@
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+    process::ExitCode,
+};
+
+use anyhow::{Context as _, Result};
+use strum::IntoEnumIterator;
+
+use super::{Context, Options, args::ConfigAction, context::config_path, print};
+use crate::{
+    config::{self, Config},
+    model::{
+        Seconds, Signal,
+        units::{Unit, exact_duration},
+    },
+    rules::Policy,
+};
+
+pub fn run(options: &Options, action: ConfigAction) -> Result<ExitCode> {
+    let path = || config_path(options).context("there is no home folder; pass --config FILE");
+    let load = || Context::new(options.clone(), Vec::new());
+    let message = match action {
+        ConfigAction::Schema => return print(|out| out.write_all(config::schema().as_bytes())),
+        ConfigAction::Path => path()?.display().to_string(),
+        ConfigAction::Show => format!("# {}\n{}", source(&path()?), show(&load()?.config)),
+        ConfigAction::Check => format!("{}: ok", load().and_then(|_| path()).map(|path| source(&path))?),
+        ConfigAction::Init => {
+            let path = path()?;
+            init(&path).with_context(|| format!("cannot write {}", path.display()))?;
+            format!("wrote {}", path.display())
+        }
+    };
+    print(|out| writeln!(out, "{message}"))
+}
+
+fn source(path: &Path) -> String {
+    format!("{}{}", path.display(), if path.exists() { "" } else { " does not exist, so the defaults apply" })
+}
+
+fn init(path: &Path) -> io::Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    File::create_new(path)?.write_all(config::EXAMPLE.as_bytes())
+}
+
+/// The main settings as they stand after the flags, in the file's own syntax.
+fn show(config: &Config) -> String {
+    let thresholds = Signal::iter().map(|signal| {
+        format!("{} = {}", signal.rule().to_string().replace('-', "_"), levels(&config.policies.of_base(), signal))
+    });
+    let overrides = config
+        .policies
+        .overrides
+        .iter()
+        .flat_map(|(patterns, _)| patterns)
+        .map(|pattern| format!("# overridden for {:?}", pattern.to_string()));
+    let general = format!(
+        "theme = {:?}\ntime_zone = \"{}\"\nbudget_usd_per_day = {}\n\n[thresholds]",
+        config.theme, config.zone, config.spending.usd_per_day
+    );
+    [general].into_iter().chain(thresholds).chain(overrides).collect::<Vec<_>>().join("\n")
+}
+
+fn levels(policy: &Policy, signal: Signal) -> String {
+    let text = |level: Option<f64>| match (level, signal.unit()) {
+        (None, _) => "off".into(),
+        (Some(seconds), Unit::Seconds) => exact_duration(seconds as Seconds),
+        (Some(share), Unit::Share) => format!("{}%", (share * 1e4).round() / 100.0),
+        (Some(count), _) => count.to_string(),
+    };
+    let levels = policy.levels(signal, 0.0);
+    format!("{{ warning = {:?}, critical = {:?} }}", text(levels.warning), text(levels.critical))
+}

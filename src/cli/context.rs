@@ -1,0 +1,91 @@
+//! The flags, the environment and the configuration file, merged in that order of precedence.
+
+use std::{
+    fs::OpenOptions,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result, anyhow};
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::Options;
+use crate::{
+    config::{self, Config, theme},
+    ui::Theme,
+};
+
+pub struct Context {
+    pub options: Options,
+    pub patterns: Vec<String>,
+    pub config: Config,
+    pub theme: Theme,
+}
+
+impl Context {
+    pub fn new(options: Options, patterns: Vec<String>) -> Result<Self> {
+        options.log_file.as_deref().map(start_log).transpose()?;
+        let (config, theme) = load(&options)?;
+        Ok(Self { options, patterns, config, theme })
+    }
+
+    /// Reads the files again. If they are wrong, nothing changes.
+    pub fn reload(&mut self) -> Result<()> {
+        (self.config, self.theme) = load(&self.options)?;
+        Ok(())
+    }
+
+    /// The files whose edits apply while running.
+    pub fn files(&self) -> Vec<PathBuf> {
+        config_path(&self.options)
+            .into_iter()
+            .chain(theme::file(&self.config.theme, &theme_folder(&self.options)))
+            .collect()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.options.timeout)
+    }
+}
+
+pub fn config_path(options: &Options) -> Option<PathBuf> {
+    options.config.clone().or_else(config::default_path)
+}
+
+/// A theme's path is relative to where it was written: the command line, or the configuration file.
+fn theme_folder(options: &Options) -> PathBuf {
+    let is_typed_path = options.theme.as_deref().is_some_and(theme::is_path);
+    config_path(options).filter(|_| !is_typed_path).and_then(|path| Some(path.parent()?.into())).unwrap_or_default()
+}
+
+fn load(options: &Options) -> Result<(Config, Theme)> {
+    let path = config_path(options).filter(|path| options.config.is_some() || path.exists());
+    let mut config = path.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    config.theme = options.theme.clone().unwrap_or(config.theme);
+    config.ascii = options.ascii.then_some(true).or(config.ascii);
+    config.zone = options.time_zone.unwrap_or(config.zone);
+    config.spending.usd_per_day = options.budget.unwrap_or(config.spending.usd_per_day);
+    config.reads_function_timeouts |= options.function_timeouts;
+    let theme = theme::load(&config.theme, &theme_folder(options)).map_err(|message| anyhow!(message))?;
+    Ok((config, theme))
+}
+
+/// Only our own events are logged: the SDK's can hold headers and bodies.
+fn start_log(path: &Path) -> Result<()> {
+    let file = OpenOptions::new()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)
+        .with_context(|| format!("cannot open the log file {}", path.display()))?;
+    let format =
+        tracing_subscriber::fmt::layer().with_writer(Mutex::new(file)).with_target(false).log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(format)
+        .with(Targets::new().with_target("queuewatch", tracing::Level::INFO))
+        .try_init()?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
+    Ok(())
+}

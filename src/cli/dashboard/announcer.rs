@@ -1,0 +1,51 @@
+//! The bell, the title and the desktop notification.
+
+use std::{collections::BTreeSet, io};
+
+use crate::{
+    config::Notify,
+    digest::{Digest, Entry},
+    model::{Acknowledgements, ResourceId, State, Text},
+    ui::Terminal,
+};
+
+#[derive(Default)]
+pub struct Announcer {
+    critical: BTreeSet<ResourceId>,
+    title: Text,
+}
+
+impl Announcer {
+    /// Announces each row once as it turns critical, unless it is acknowledged.
+    pub fn announce(
+        &mut self,
+        digest: &Digest,
+        acknowledgements: &Acknowledgements,
+        notify: &Notify,
+    ) -> io::Result<()> {
+        let now = digest.snapshot.now;
+        let is_unseen = |entry: &&Entry| {
+            acknowledgements.cover(entry.alerts().map(|it| (&it.resource.id, it.finding)), now).is_none()
+        };
+        let critical: Vec<&Entry> =
+            digest.rows().filter(|entry| entry.state == State::Critical).filter(is_unseen).collect();
+        let new: Vec<_> = critical.iter().filter(|entry| !self.critical.contains(&entry.resource.id)).collect();
+        if let Some(first) = new.first() {
+            let others = if new.len() > 1 { format!(", and {} more", new.len() - 1) } else { String::new() };
+            let message =
+                Text::from(format!("queuewatch: CRITICAL {} {}{others}", digest.title(&first.resource), first.words()));
+            notify.bell.then(Terminal::ring).transpose()?;
+            notify.desktop.then(|| Terminal::notify(&message)).transpose()?;
+        }
+        self.critical = critical.iter().map(|entry| entry.resource.id.clone()).collect();
+
+        let worst = digest.tally().into_iter().find(|&(state, _)| state >= State::Unknown);
+        let title = match worst {
+            _ if digest.snapshot.is_blind(now) => "STALE - queuewatch".into(),
+            Some((state, count)) => Text::from(format!("{count} {state} - queuewatch")),
+            None => "queuewatch".into(),
+        };
+        let has_changed = std::mem::replace(&mut self.title, title) != self.title;
+        (notify.title && has_changed).then(|| Terminal::set_title(&self.title)).transpose().map(drop)
+    }
+}

@@ -1,0 +1,217 @@
+//! The dashboard's loop. It runs on the main thread, so that no call to AWS can hold up a key.
+
+mod announcer;
+mod background;
+mod follow;
+mod live;
+mod reload;
+mod replay;
+
+use std::{
+    io::{IsTerminal, stdout},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::{Arc, mpsc::Receiver},
+    time::Duration,
+};
+
+use announcer::Announcer;
+use anyhow::Result;
+use background::{Background, Message};
+use reload::Edits;
+
+use super::{Context, args::StatusFormat, status};
+use crate::{
+    config::{Config, acknowledgements},
+    digest::Digest,
+    model::{Acknowledgement, Change, Mode, Snapshot, Time},
+    ui::{App, Effect, Look, Terminal},
+};
+
+/// Where snapshots come from.
+trait Feed {
+    fn now(&self) -> Time;
+
+    /// A snapshot, if there is a new one. It may also update the app, or act on what the app shows.
+    fn poll(&mut self, app: &mut App) -> Option<Arc<Snapshot>>;
+
+    fn perform(&mut self, _effect: Effect) {}
+
+    fn retune(&mut self, config: &Config);
+
+    /// Whether this is the present, in which a critical is news.
+    fn is_present(&self) -> bool {
+        true
+    }
+
+    /// How long the screen may go without being drawn.
+    fn patience(&self) -> Duration {
+        until_next_second()
+    }
+}
+
+fn until_next_second() -> Duration {
+    Duration::from_millis(1005 - u64::from(jiff::Timestamp::now().subsec_millisecond().unsigned_abs()))
+}
+
+fn has_screen() -> bool {
+    stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+pub fn watch(context: Context, demo_speed: u8) -> Result<ExitCode> {
+    if !has_screen() {
+        return status::status(&context, StatusFormat::Text);
+    }
+    let (feed, background) = live::start(&context, demo_speed)?;
+    run(context, Box::new(feed), background)
+}
+
+pub fn replay(context: Context, file: &Path, follow: bool) -> Result<ExitCode> {
+    if !has_screen() {
+        return status::of_recording(&context, file, StatusFormat::Text);
+    }
+    let feed: Box<dyn Feed> = if follow {
+        Box::new(follow::Follow::open(&context, file)?)
+    } else {
+        Box::new(replay::Replay::open(&context, file)?)
+    };
+    run(context, feed, Background::start(super::connect::runtime()?, |_| async {})?)
+}
+
+fn run(context: Context, feed: Box<dyn Feed>, background: Background) -> Result<ExitCode> {
+    let outcome = Dashboard::open(context, feed).and_then(|dashboard| {
+        background.read_input();
+        dashboard.run(&background.messages)
+    });
+    background.finish();
+    // Drawing fails once the terminal has gone, and that is an ordinary way to end.
+    outcome.or_else(|error| if Terminal::has_hung_up() { Ok(()) } else { Err(error) }).map(|()| ExitCode::SUCCESS)
+}
+
+struct Dashboard {
+    terminal: Terminal,
+    context: Context,
+    feed: Box<dyn Feed>,
+    app: App,
+    edits: Edits,
+    announcer: Announcer,
+    /// Where acknowledgements are kept, once the feed is known to be real.
+    store: Option<PathBuf>,
+    events_seen: usize,
+}
+
+impl Dashboard {
+    fn open(context: Context, feed: Box<dyn Feed>) -> Result<Self> {
+        let mut app = App::new(look(&context), feed.now());
+        if context.options.wallboard {
+            app.open_wallboard();
+        }
+        let (terminal, edits) = (Terminal::open(context.config.mouse)?, Edits::new(&context.files()));
+        Ok(Self { terminal, context, feed, app, edits, announcer: Announcer::default(), store: None, events_seen: 0 })
+    }
+
+    fn run(mut self, messages: &Receiver<Message>) -> Result<()> {
+        while !Terminal::has_hung_up() {
+            self.update()?;
+            self.terminal.draw(&self.app)?;
+            let first = messages.recv_timeout(self.feed.patience()).ok();
+            for message in first.into_iter().chain(messages.try_iter()) {
+                let effect = match message {
+                    Message::Input(input) => self.app.input(input),
+                    Message::Signal(effect) => Some(effect),
+                    Message::Continued => self.terminal.take_over().map(|()| None)?,
+                    Message::Warning(topic, text) => {
+                        self.app.warn(topic, text);
+                        None
+                    }
+                    Message::News => None,
+                };
+                match effect {
+                    Some(Effect::Quit) => return Ok(()),
+                    Some(Effect::Suspend) => self.terminal.suspend()?,
+                    Some(Effect::Copy(text)) => Terminal::copy(&text)?,
+                    Some(Effect::Acknowledge(changes)) => self.save(&changes),
+                    Some(effect) => self.feed.perform(effect),
+                    None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn update(&mut self) -> Result<()> {
+        if self.edits.have_settled(|| self.context.files()) {
+            let failure = self.context.reload().err().map(|error| format!("{error}; the last good settings stay"));
+            if failure.is_none() {
+                self.app.set_look(look(&self.context));
+                self.feed.retune(&self.context.config);
+                self.app.say("the configuration was reloaded");
+            }
+            self.app.warn("configuration", failure);
+        }
+        let snapshot = self.feed.poll(&mut self.app);
+        self.app.set_now(self.feed.now());
+        let Some(snapshot) = snapshot else { return Ok(()) };
+        let digest = Arc::new(Digest::new(snapshot));
+        if self.feed.is_present() && digest.snapshot.mode != Mode::Past {
+            self.keep_acknowledgements(&digest.snapshot);
+            self.announcer.announce(&digest, self.app.acknowledgements(), &self.context.config.notify)?;
+        }
+        self.app.show(digest);
+        Ok(())
+    }
+
+    /// Loads the stored ones at the start, and ends each when its finding resolves, so that a relapse is news.
+    fn keep_acknowledgements(&mut self, snapshot: &Snapshot) {
+        if self.store.is_none() && snapshot.mode == Mode::Live {
+            self.store = acknowledgements::default_path();
+            match self.store.as_deref().map(acknowledgements::load) {
+                Some(Ok(stored)) => self.app.set_acknowledgements(stored),
+                failed => {
+                    self.app.warn("acknowledgements", failed.and_then(Result::err).map(|error| error.to_string()))
+                }
+            }
+        }
+        let new = snapshot.timeline.after(std::mem::replace(&mut self.events_seen, snapshot.timeline.total()));
+        let resolved: Vec<_> = new
+            .filter(|event| event.change == Change::Resolved)
+            .filter_map(|event| Some((event.resource.as_ref()?, event.finding?.0)))
+            .collect();
+        let ended = self.app.acknowledgements().iter().filter(|it| resolved.contains(&(&it.resource, it.rule)));
+        let ended: Vec<_> = ended.map(|it| Acknowledgement { until: snapshot.now, ..it.clone() }).collect();
+        if !ended.is_empty() {
+            let mut kept = self.app.acknowledgements().clone();
+            kept.apply(&ended, snapshot.now);
+            self.app.set_acknowledgements(kept);
+            self.save(&ended);
+        }
+    }
+
+    fn save(&mut self, changes: &[Acknowledgement]) {
+        let failure = self.store.as_ref().and_then(|path| acknowledgements::save(path, changes, self.feed.now()).err());
+        self.app.warn(
+            "acknowledgements",
+            failure.map(|error| format!("acknowledgements will not survive a restart: {error}")),
+        );
+    }
+}
+
+fn look(context: &Context) -> Look {
+    let config = &context.config;
+    Look {
+        theme: context.theme.clone().for_terminal(),
+        ascii: config.ascii.unwrap_or_else(lacks_unicode),
+        zone: config.zone,
+        keys: config.keys.clone(),
+        policies: Arc::clone(&config.policies),
+        budget_usd_per_day: config.spending.usd_per_day,
+    }
+}
+
+/// The Linux console takes UTF-8, but its fonts have no braille.
+fn lacks_unicode() -> bool {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
+    !locale.to_lowercase().contains("utf")
+        || variable("TERM").is_some_and(|term| term == "linux" || term.starts_with("vt"))
+}

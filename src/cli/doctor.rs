@@ -1,0 +1,99 @@
+use std::{io::Write, process::ExitCode};
+
+use anyhow::Result;
+use strum::IntoEnumIterator;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Context, connect, print};
+use crate::{
+    catalog::permissions,
+    model::{Cause, Operation, units::duration},
+    source::{
+        Setup, Watch,
+        trial::{self, Trial},
+    },
+};
+
+/// Without these, queues or streams cannot be seen at all.
+const ESSENTIAL: [Operation; 6] = [
+    Operation::GetMetricData,
+    Operation::ListQueues,
+    Operation::GetQueueAttributes,
+    Operation::ListStreams,
+    Operation::DescribeStreamSummary,
+    Operation::ListStreamConsumers,
+];
+
+pub fn run(context: &Context) -> Result<ExitCode> {
+    anyhow::ensure!(!context.options.demo, "the demo has no credentials or permissions to try");
+    connect::with_runtime(|runtime| runtime.block_on(examine(context)))
+}
+
+async fn examine(context: &Context) -> Result<ExitCode> {
+    let Setup { watches, meter, clock, .. } = connect::open(context, 1).await?.setup;
+    let (started, mut is_well) = (Instant::now(), true);
+    for (index, watch) in (1..).zip(&watches) {
+        let deadline = started + context.timeout() / watches.len() as u32 * index;
+        let trial = timeout_at(deadline, trial::run(watch, &meter, clock.now())).await.ok();
+        is_well &= trial.as_ref().is_some_and(|trial| {
+            ESSENTIAL.iter().all(|operation| trial.outcomes.get(operation).is_none_or(Result::is_ok))
+        });
+        let lines = trial.map_or_else(
+            || vec!["FAIL  network: no answer before the deadline".into()],
+            |trial| lines(context, watch, &trial, clock.skew().into()),
+        );
+        let profile = watch.label.profile.as_deref().unwrap_or("default");
+        print(|out| writeln!(out, "Profile {profile} in {}\n  {}\n", watch.label.region, lines.join("\n  ")))?;
+    }
+    print(|out| {
+        writeln!(
+            out,
+            "{}",
+            if is_well {
+                "Queues and streams can be watched."
+            } else {
+                "Some queues or streams cannot be watched. `queuewatch iam-policy` prints the policy."
+            }
+        )
+    })?;
+    Ok(u8::from(!is_well).into())
+}
+
+fn lines(context: &Context, watch: &Watch, trial: &Trial, skew: i64) -> Vec<String> {
+    let identity = trial.outcomes.get(&Operation::GetCallerIdentity).and_then(|outcome| outcome.as_ref().err());
+    if let Some(failure) = identity
+        .filter(|_| trial.outcomes.values().all(|outcome| outcome.as_ref().is_err_and(|it| it.cause != Cause::Denied)))
+    {
+        return vec![format!("FAIL  {}: {}", failure.cause.words(), failure.message)];
+    }
+    let credentials = format!(
+        "ok    credentials{}",
+        trial.account.as_ref().map(|account| format!(", for account {account}")).unwrap_or_default()
+    );
+    let clock = if skew == 0 {
+        "ok    clock".into()
+    } else {
+        format!("warn  clock: it is {} off AWS's, which queuewatch corrects for", duration(skew.abs()))
+    };
+    let is_needed = |operation: &Operation| {
+        permissions::is_needed(*operation, &watch.label.kinds, context.config.reads_function_timeouts)
+    };
+    let operations = Operation::iter()
+        .filter(|operation| is_needed(operation) || trial.outcomes.get(operation).is_some_and(Result::is_err))
+        .map(|operation| {
+            let (action, without) = (permissions::action(operation), permissions::permission(operation).without);
+            match trial.outcomes.get(&operation) {
+                Some(Ok(())) => format!("ok    {action}"),
+                None => format!("-     {action}: nothing to try it on"),
+                Some(Err(failure)) => {
+                    let mark = if ESSENTIAL.contains(&operation) { "FAIL" } else { "warn" };
+                    format!(
+                        "{mark}  {action}: {}. Without it, {without}.\n          {}",
+                        failure.cause.words(),
+                        failure.message
+                    )
+                }
+            }
+        });
+    [credentials, clock].into_iter().chain(operations).collect()
+}

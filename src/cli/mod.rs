@@ -1,0 +1,100 @@
+//! Arguments and wiring, one file a command.
+
+mod args;
+mod audit;
+mod config;
+mod connect;
+mod context;
+mod dashboard;
+mod doctor;
+mod hook;
+mod iam_policy;
+mod moment;
+mod record;
+mod recordings;
+mod status;
+mod targets;
+
+use std::{
+    io::{self, BufWriter, ErrorKind, StdoutLock, Write},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+pub use args::Cli;
+use args::{Command, Options, Patterns};
+use clap::{CommandFactory, Parser};
+use context::Context;
+
+use crate::{model::Text, report::check::UNKNOWN};
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            // To a monitor, clap's 2 would mean critical.
+            let is_check = error.use_stderr() && std::env::args_os().any(|argument| argument == "check");
+            return ExitCode::from(if is_check { UNKNOWN } else { error.exit_code() as u8 });
+        }
+    };
+    let is_check = matches!(cli.command, Some(Command::Check(_)));
+    run(cli).unwrap_or_else(|error| {
+        let message = format!("{error:#}");
+        if is_check {
+            let _ = writeln!(io::stdout(), "UNKNOWN - {}", Text::from(message).replace('|', "/"));
+            return ExitCode::from(UNKNOWN);
+        }
+        complain(&message);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
+    let context = |patterns: Patterns| Context::new(options.clone(), patterns.patterns);
+    match command {
+        None => dashboard::watch(context(patterns)?, 1),
+        Some(Command::Demo { speed, patterns }) => {
+            dashboard::watch(Context::new(Options { demo: true, ..options }, patterns.patterns)?, speed)
+        }
+        Some(Command::Status { format, replay: Some(file), patterns }) => {
+            status::of_recording(&context(patterns)?, &file, format)
+        }
+        Some(Command::Status { format, replay: None, patterns }) => status::status(&context(patterns)?, format),
+        Some(Command::Check(patterns)) => status::check(&context(patterns)?),
+        Some(Command::Audit { format, fail_on, patterns }) => audit::run(&context(patterns)?, format, fail_on),
+        Some(Command::Record { file, patterns }) => {
+            record::run(&Context::new(Options { record: Some(file), ..options }, patterns.patterns)?)
+        }
+        Some(Command::Replay { file, follow }) => dashboard::replay(context(patterns)?, &file, follow),
+        Some(Command::Report { file }) => recordings::report(&context(patterns)?, &file),
+        Some(Command::Doctor(patterns)) => doctor::run(&context(patterns)?),
+        Some(Command::Config { action }) => config::run(&options, action),
+        Some(Command::IamPolicy) => iam_policy::run(&context(patterns)?),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "queuewatch", &mut script);
+            print(|out| out.write_all(&script))
+        }
+        Some(Command::Man) => print(|out| clap_mangen::Man::new(Cli::command()).render(out)),
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough and closed the pipe is no error.
+fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<ExitCode> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<ExitCode> {
+    print(|out| serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out)))
+}
+
+/// Writes to standard error, which may have gone with the terminal.
+fn complain(message: &str) {
+    let lines: Vec<String> = message.lines().map(|line| Text::from(line).to_string()).collect();
+    let _ = writeln!(io::stderr(), "queuewatch: {}", lines.join("\n"));
+}

@@ -1,0 +1,47 @@
+//! `status` and `check`.
+
+use std::{io::Write, path::Path, process::ExitCode, sync::Arc};
+
+use anyhow::{Result, bail};
+
+use super::{Context, args::StatusFormat, complain, connect, print, print_json, recordings};
+use crate::{
+    digest::Digest,
+    model::Snapshot,
+    report::{check, json, prometheus, text},
+    source::Purpose,
+};
+
+pub fn status(context: &Context, format: StatusFormat) -> Result<ExitCode> {
+    report(context, connect::read_once(context, Purpose::Report)?, format)
+}
+
+pub fn of_recording(context: &Context, file: &Path, format: StatusFormat) -> Result<ExitCode> {
+    let (snapshot, _) = recordings::play(context, file, |_| ())?;
+    report(context, snapshot, format)
+}
+
+fn report(context: &Context, snapshot: Snapshot, format: StatusFormat) -> Result<ExitCode> {
+    let (digest, policies) = (Digest::new(Arc::new(snapshot)), &context.config.policies);
+    match format {
+        StatusFormat::Text => print(|out| text::status(out, &digest, context.config.zone)),
+        StatusFormat::Json => print_json(&json::status(&digest.snapshot, policies)),
+        StatusFormat::Prometheus => print(|out| prometheus::status(out, &digest.snapshot)),
+    }?;
+    policies.unmatched(&digest.snapshot).iter().for_each(|warning| complain(warning));
+    require_something_read(&digest)
+}
+
+pub fn require_something_read(digest: &Digest) -> Result<ExitCode> {
+    if !digest.snapshot.has_read_anything() {
+        let reason = digest.problems.first().map(|group| format!(": {}: {}", group.title(), group.failure.message));
+        bail!("nothing could be read{}", reason.unwrap_or_default());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn check(context: &Context) -> Result<ExitCode> {
+    let (line, code) = check::line(&Digest::new(Arc::new(connect::read_once(context, Purpose::Report)?)));
+    print(|out| writeln!(out, "{line}"))?;
+    Ok(code.into())
+}

@@ -1,0 +1,108 @@
+//! Which profiles, Regions and resources the flags and the file ask for.
+
+use anyhow::{Result, anyhow, bail};
+use strum::IntoEnumIterator;
+
+use super::Context;
+use crate::{
+    config::TargetConfig,
+    model::{Kind, ResourceId, TargetLabel, Text},
+    rules::Pattern,
+    source::Selection,
+};
+
+/// The command line's patterns: globs, and resources given by URL or ARN.
+pub struct Wanted {
+    patterns: Vec<Pattern>,
+    /// A URL whose host is not AWS's has no Region of its own.
+    named: Vec<ResourceId>,
+}
+
+impl Wanted {
+    pub fn parse(arguments: &[String]) -> Result<Self> {
+        let (mut patterns, mut named) = (Vec::new(), Vec::new());
+        for argument in arguments.iter().map(|argument| argument.trim()) {
+            if argument.starts_with("arn:") {
+                let id = ResourceId::from_arn(argument).filter(|id| id.kind.is_core() || id.kind == Kind::Topic);
+                named.push(id.ok_or_else(|| anyhow!("{argument:?} is not the ARN of a queue, a stream or a topic"))?);
+            } else if argument.contains("://") {
+                let Some(id) = ResourceId::from_queue_url(argument, "") else {
+                    bail!("{argument:?} is not a queue's URL, which ends in /ACCOUNT/NAME")
+                };
+                named.push(id);
+            } else {
+                patterns.push(Pattern::loose(argument).map_err(|message| anyhow!(message))?);
+            }
+        }
+        Ok(Self { patterns, named })
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = &str> {
+        self.named.iter().map(|id| id.scope.region.as_str()).filter(|region| !region.is_empty())
+    }
+
+    /// What to watch in each Region of a target. `home` is its profile's own Region.
+    pub fn spread(&self, target: &TargetConfig, profile: Option<&str>, home: &str) -> Vec<(TargetLabel, Selection)> {
+        let listed: Vec<&str> =
+            if target.regions.is_empty() { vec![home] } else { target.regions.iter().map(String::as_str).collect() };
+        let named: Vec<_> = self.named.iter().cloned().map(|id| with_region(id, listed[0])).collect();
+        let lists_anything = named.is_empty() || !self.patterns.is_empty();
+        let mut regions: Vec<&str> = Vec::new();
+        for region in
+            listed.iter().copied().filter(|_| lists_anything).chain(named.iter().map(|id| id.scope.region.as_str()))
+        {
+            regions.extend((!regions.contains(&region)).then_some(region));
+        }
+        let plan = |region: &str| {
+            let is_listed = lists_anything && listed.contains(&region);
+            let kinds = Kind::iter()
+                .filter(|kind| is_listed && (target.kinds.is_empty() || target.kinds.contains(kind)))
+                .collect();
+            let include =
+                if self.patterns.is_empty() { target.selection.include.clone() } else { self.patterns.clone() };
+            let named = named.iter().filter(|id| *id.scope.region == *region).cloned().collect();
+            (
+                TargetLabel { profile: profile.map(Text::from), region: region.into(), kinds },
+                Selection { include, named, ..target.selection.clone() },
+            )
+        };
+        regions.into_iter().map(plan).collect()
+    }
+}
+
+fn with_region(mut id: ResourceId, region: &str) -> ResourceId {
+    if id.scope.region.is_empty() {
+        id.scope.region = region.into();
+    }
+    id
+}
+
+/// The file's targets, narrowed or replaced by the flags.
+pub fn chosen(context: &Context) -> Vec<TargetConfig> {
+    let (options, configured) = (&context.options, &context.config.targets);
+    let of_profile = |profile: Option<String>| {
+        let own: Vec<_> = configured
+            .iter()
+            .filter(|target| profile.is_none() || target.profile.is_none() || target.profile == profile)
+            .cloned()
+            .collect();
+        let own = if own.is_empty() { vec![TargetConfig::default()] } else { own };
+        own.into_iter().map(move |target| TargetConfig { profile: profile.clone().or(target.profile), ..target })
+    };
+    let profiles: Vec<_> =
+        if options.profile.is_empty() { vec![None] } else { options.profile.iter().cloned().map(Some).collect() };
+    let mut targets: Vec<TargetConfig> = Vec::new();
+    for mut target in profiles.into_iter().flat_map(of_profile) {
+        replace_if_given(&mut target.regions, &options.region);
+        replace_if_given(&mut target.kinds, &options.kind);
+        replace_if_given(&mut target.selection.tags, &options.tag);
+        targets.extend((!targets.contains(&target)).then_some(target));
+    }
+    targets
+}
+
+fn replace_if_given<T: Clone>(configured: &mut Vec<T>, given: &[T]) {
+    if !given.is_empty() {
+        *configured = given.to_vec();
+    }
+}

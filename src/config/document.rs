@@ -1,0 +1,70 @@
+//! Reads a TOML file, and says where it is wrong.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::model::Text;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}: {message}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct FileError {
+    path: PathBuf,
+    line: Option<usize>,
+    message: Text,
+}
+
+impl FileError {
+    pub(super) fn new(path: &Path, message: impl std::fmt::Display) -> Self {
+        Self { path: path.into(), line: None, message: message.to_string().into() }
+    }
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| FileError::new(path, error))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(FileError::new(path, "the file is over the limit of 1 MB"));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (_, _, true) => Err(FileError::new(path, "the file is not UTF-8 text; save it as UTF-8")),
+        (text, ..) => parse(&text, path),
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileError> {
+    toml::from_str(text).map_err(|error| {
+        let line = error.span().and_then(|span| text.get(..span.start)).map(|before| before.matches('\n').count() + 1);
+        let source = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
+        let hint = match source {
+            _ if source.contains(['“', '”', '‘', '’']) => " (the line has curly quotes; use straight ones)",
+            _ if source.contains('\u{a0}') => " (the line has a non-breaking space; use a plain one)",
+            _ => "",
+        };
+        FileError { line, ..FileError::new(path, format!("{}{hint}", with_suggestion(error.message()))) }
+    })
+}
+
+/// Shortens serde's "unknown field `x`, expected one of `a`, `b`" to the nearest of them, if one is near.
+pub fn with_suggestion(message: &str) -> String {
+    let Some((complaint, choices)) = message.split_once(", expected ").filter(|_| message.starts_with("unknown "))
+    else {
+        return message.into();
+    };
+    let typed = complaint.split('`').nth(1).unwrap_or_default().to_lowercase();
+    let scored = choices.split('`').skip(1).step_by(2).map(|choice| (strsim::jaro_winkler(&typed, choice), choice));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((score, nearest)) if score > 0.8 => {
+            format!("{}; did you mean `{nearest}`?", complaint.replace("field", "key"))
+        }
+        _ => message.replacen("field", "key", 1),
+    }
+}

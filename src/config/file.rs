@@ -1,0 +1,167 @@
+//! The configuration file's shape. Its doc comments become the schema's descriptions.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Config, Notify, TargetConfig,
+    tuning::{Override, Rules, Thresholds},
+    values::{Age, Budget, Choice, Dollars, Form, List, Parsed, Region, Switch, Typed},
+};
+use crate::{
+    model::{Kind, Prices, Zone},
+    rules::{Pattern, Policies, Tuning, audit::Check},
+    source::{Selection, TagFilter, plan::Spending},
+    ui::{Action, Key, Keys},
+};
+
+/// queuewatch's configuration.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "queuewatch")]
+pub struct File {
+    /// A built-in theme, a file in the themes folder, or a path.
+    theme: Option<String>,
+    /// Draw with ASCII only. By default this follows the locale.
+    ascii: Option<Typed<Switch>>,
+    /// Scroll with the mouse wheel.
+    mouse: Option<Typed<Switch>>,
+    time_zone: Option<Typed<Choice<Zone>>>,
+    /// Reads are slowed to stay under this.
+    budget_usd_per_day: Option<Typed<Budget>>,
+    prices: PricesTable,
+    target: Vec<Target>,
+    thresholds: Thresholds,
+    /// A severity for a rule, or "off".
+    rules: Rules,
+    /// Later entries win.
+    #[serde(rename = "override")]
+    overrides: Vec<Override>,
+    audit: Audit,
+    notify: NotifyTable,
+    /// The keys for an action, in place of its own.
+    keys: KeysTable,
+}
+
+/// In US dollars.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct PricesTable {
+    thousand_metrics: Option<Typed<Dollars>>,
+    thousand_cloudwatch_requests: Option<Typed<Dollars>>,
+    million_sqs_requests: Option<Typed<Dollars>>,
+    million_sns_requests: Option<Typed<Dollars>>,
+}
+
+/// A profile, in one or more Regions.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Target {
+    profile: Option<Typed<Parsed<String>>>,
+    regions: List<Region>,
+    /// Globs on whole names. Without any, everything is watched.
+    include: List<Parsed<Pattern>>,
+    exclude: List<Parsed<Pattern>>,
+    /// KEY or KEY=GLOB. All must match.
+    tags: List<Parsed<TagFilter>>,
+    kinds: List<Choice<Kind>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Audit {
+    ignore_checks: List<Choice<Check>>,
+    /// The call that gives a function's timeout also returns its environment. Only the timeout is kept.
+    function_timeouts: Option<Typed<Switch>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct NotifyTable {
+    bell: Option<Typed<Switch>>,
+    title: Option<Typed<Switch>>,
+    desktop: Option<Typed<Switch>>,
+    /// A program and its arguments. It gets each change as JSON on standard input.
+    command: Vec<String>,
+    timeout: Option<Typed<Age>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(try_from = "BTreeMap<String, List<Parsed<Key>>>")]
+#[schemars(inline, with = "BTreeMap<String, List<Parsed<Key>>>")]
+struct KeysTable(Keys);
+
+impl TryFrom<BTreeMap<String, List<Parsed<Key>>>> for KeysTable {
+    type Error = String;
+
+    fn try_from(table: BTreeMap<String, List<Parsed<Key>>>) -> Result<Self, String> {
+        let bindings = table.into_iter().map(|(action, keys)| Ok((Choice::<Action>::read(&action)?, keys.0)));
+        Keys::rebound(&bindings.collect::<Result<Vec<_>, String>>()?).map(Self)
+    }
+}
+
+fn or<F: Form>(typed: Option<Typed<F>>, default: F::Value) -> F::Value {
+    typed.map_or(default, |typed| typed.0)
+}
+
+impl From<File> for Config {
+    fn from(file: File) -> Self {
+        let base =
+            Tuning { rules: file.rules.0, ignored_checks: file.audit.ignore_checks.0, ..file.thresholds.tuning() };
+        Self {
+            theme: file.theme.unwrap_or_else(|| "default".into()),
+            ascii: file.ascii.map(|ascii| ascii.0),
+            mouse: or(file.mouse, true),
+            zone: or(file.time_zone, Zone::Utc),
+            spending: Spending {
+                usd_per_day: or(file.budget_usd_per_day, Spending::DEFAULT_BUDGET),
+                prices: file.prices.into(),
+            },
+            targets: file.target.into_iter().map(Into::into).collect(),
+            policies: Arc::new(Policies { base, overrides: file.overrides.into_iter().map(Into::into).collect() }),
+            reads_function_timeouts: or(file.audit.function_timeouts, false),
+            notify: file.notify.into(),
+            keys: file.keys.0,
+        }
+    }
+}
+
+impl From<PricesTable> for Prices {
+    fn from(table: PricesTable) -> Self {
+        let (list, each) = (Self::default(), |price: Option<Typed<Dollars>>, of: f64| price.map(|price| price.0 / of));
+        Self {
+            metric: each(table.thousand_metrics, 1e3).unwrap_or(list.metric),
+            cloudwatch_request: each(table.thousand_cloudwatch_requests, 1e3).unwrap_or(list.cloudwatch_request),
+            sqs_request: each(table.million_sqs_requests, 1e6).unwrap_or(list.sqs_request),
+            sns_request: each(table.million_sns_requests, 1e6).unwrap_or(list.sns_request),
+        }
+    }
+}
+
+impl From<Target> for TargetConfig {
+    fn from(target: Target) -> Self {
+        let selection =
+            Selection { include: target.include.0, exclude: target.exclude.0, tags: target.tags.0, named: Vec::new() };
+        Self {
+            profile: target.profile.map(|profile| profile.0),
+            regions: target.regions.0,
+            selection,
+            kinds: target.kinds.0,
+        }
+    }
+}
+
+impl From<NotifyTable> for Notify {
+    fn from(table: NotifyTable) -> Self {
+        let timeout = Duration::from_secs(or(table.timeout, 10.0) as u64);
+        Self {
+            bell: or(table.bell, true),
+            title: or(table.title, true),
+            desktop: or(table.desktop, true),
+            command: table.command,
+            timeout,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What the user keeps on disk: the configuration, themes and acknowledgements.
+
+pub mod acknowledgements;
+mod document;
+mod file;
+#[cfg(test)]
+mod tests;
+pub mod theme;
+mod tuning;
+pub mod values;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+pub use document::FileError;
+use file::File;
+
+use crate::{
+    model::{Kind, Zone},
+    rules::Policies,
+    source::{Selection, plan::Spending},
+    ui::Keys,
+};
+
+/// The commented file that `config init` writes. As it stands, it changes nothing.
+pub const EXAMPLE: &str = include_str!("../../config/config.toml");
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub theme: String,
+    pub ascii: Option<bool>,
+    pub mouse: bool,
+    pub zone: Zone,
+    pub spending: Spending,
+    pub targets: Vec<TargetConfig>,
+    pub policies: Arc<Policies>,
+    pub reads_function_timeouts: bool,
+    pub notify: Notify,
+    pub keys: Keys,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TargetConfig {
+    pub profile: Option<String>,
+    pub regions: Vec<String>,
+    pub selection: Selection,
+    /// All, if empty.
+    pub kinds: Vec<Kind>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notify {
+    pub bell: bool,
+    pub title: bool,
+    pub desktop: bool,
+    /// A program and its arguments, or nothing.
+    pub command: Vec<String>,
+    pub timeout: Duration,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        File::default().into()
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        document::load::<File>(path).map(Self::from)
+    }
+
+    pub fn parse(text: &str) -> Result<Self, FileError> {
+        document::parse::<File>(text, Path::new("config.toml")).map(Self::from)
+    }
+}
+
+fn folders() -> Option<directories::ProjectDirs> {
+    directories::ProjectDirs::from("", "", "queuewatch")
+}
+
+pub fn default_path() -> Option<PathBuf> {
+    Some(folders()?.config_dir().join("config.toml"))
+}
+
+pub fn schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(File).as_value())
+}

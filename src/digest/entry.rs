@@ -1,0 +1,149 @@
+//! A resource as a row: with the dead-letter queues that are its alone, and the words that sum it up.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use crate::model::{
+    DAY, Finding, Healthy, Kind, Resource, Rule, Seconds, Severity, Sight, Signal, Snapshot, State, Time,
+    units::{count, duration, percent, roughly},
+};
+
+#[derive(Clone)]
+pub struct Entry {
+    pub resource: Arc<Resource>,
+    pub dlqs: Vec<Arc<Resource>>,
+    /// Whether this is a DLQ that is shown on its source's row.
+    pub is_folded: bool,
+    pub state: State,
+}
+
+/// A finding, with the resource that it is about.
+#[derive(Clone, Copy)]
+pub struct Cited<'a> {
+    pub resource: &'a Resource,
+    pub finding: &'a Finding,
+}
+
+/// A DLQ with several sources keeps a row, so that its trouble still appears only once.
+fn folds(dlq: &Resource, snapshot: &Snapshot) -> bool {
+    let mut sources = dlq.dead_letter_sources();
+    let only = sources.next().filter(|_| sources.next().is_none()).and_then(|source| snapshot.get(source));
+    only.is_some_and(|source| !source.is_dead_letter_queue())
+}
+
+impl Entry {
+    pub(super) fn new(resource: &Arc<Resource>, snapshot: &Snapshot) -> Self {
+        let dlqs = resource.dead_letter_queues().filter_map(|dlq| snapshot.resources.get(dlq));
+        let dlqs: Vec<_> = dlqs.filter(|dlq| folds(dlq, snapshot)).cloned().collect();
+        let state = dlqs.iter().map(|dlq| dlq.verdict.state).fold(resource.verdict.state, State::max);
+        Self { resource: Arc::clone(resource), dlqs, is_folded: folds(resource, snapshot), state }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Resource> {
+        std::iter::once(&self.resource).chain(&self.dlqs).map(Arc::as_ref)
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = Cited<'_>> {
+        self.members()
+            .flat_map(|resource| resource.verdict.findings.iter().map(move |finding| Cited { resource, finding }))
+    }
+
+    pub fn alerts(&self) -> impl Iterator<Item = Cited<'_>> {
+        self.findings().filter(|cited| cited.finding.severity > Severity::Info)
+    }
+
+    /// The finding that best says what is wrong.
+    pub fn headline(&self) -> Option<Cited<'_>> {
+        let with = |holds: fn(Rule) -> bool| self.findings().find(|cited| holds(cited.finding.rule));
+        self.alerts().next().or_else(|| with(|rule| rule == Rule::NoData)).or_else(|| with(Rule::is_cause))
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.state == State::Unknown && self.headline().is_none()
+    }
+
+    /// Sorts the worst first: by state, then by how soon data is lost, then by whether there is anything to say.
+    pub fn rank(&self, now: Time) -> (Reverse<State>, Seconds, bool) {
+        let state = if self.is_loading() { State::Idle } else { self.state };
+        (
+            Reverse(state),
+            self.loss_in(now).map_or(DAY, |left| left / 600 * 600),
+            self.resource.verdict.healthy.is_none(),
+        )
+    }
+
+    /// The time to the first loss, if it is within a day.
+    pub fn loss_in(&self, now: Time) -> Option<Seconds> {
+        let losses = self.members().filter(|member| member.verdict.state.is_trouble());
+        losses
+            .filter_map(|member| member.verdict.forecast.first_loss_at)
+            .min()
+            .map(|at| at.since(now))
+            .filter(|&left| left < DAY)
+    }
+
+    /// The verdict in two or three words.
+    pub fn words(&self) -> String {
+        let Some(Cited { resource, finding }) = self.headline() else {
+            let verdict = &self.resource.verdict;
+            let plain = if self.is_loading() { "loading" } else { "" };
+            return verdict.healthy.map_or(plain.into(), Healthy::words);
+        };
+        let outage = || resource.reads.iter().find_map(|read| read.outage.as_ref());
+        match finding.rule {
+            Rule::NoData => outage().map_or("no metrics", |outage| outage.failure.cause.words()).into(),
+            Rule::DlqFilling => format!("DLQ +{} in 15m", count(resource.verdict.vitals.arrivals.unwrap_or(0.0))),
+            Rule::DlqDepth => format!("DLQ holds {}", count(resource.waiting().unwrap_or(0.0))),
+            rule => rule.words(),
+        }
+    }
+
+    /// What happens next, in two words.
+    pub fn outlook(&self, now: Time) -> String {
+        let verdict = &self.resource.verdict;
+        let is_rising = verdict.vitals.age_trend > Some(0.1)
+            || verdict.vitals.incoming > verdict.vitals.outgoing.map(|out| out * 1.1);
+        let ceiling = verdict.forecast.ceiling_at.filter(|&at| at > now);
+        match (self.loss_in(now), ceiling, verdict.forecast.drained_at) {
+            _ if self.state.is_trouble() && self.alerts().all(|it| it.finding.easing_since.is_some()) => {
+                "clearing".into()
+            }
+            _ if verdict.sight() > Sight::Loading => String::new(),
+            (Some(0), ..) => "losing data".into(),
+            (Some(left), ..) => format!("loss {}", roughly(left)),
+            (_, Some(at), _) => format!("limit {}", roughly(at - now)),
+            (.., Some(at)) => format!("empty {}", roughly(at.since(now))),
+            _ if verdict.state.is_trouble() => if is_rising { "worsening" } else { "steady" }.into(),
+            _ => self.recovered(now).map(|ago| format!("ok for {}", duration(ago))).unwrap_or_default(),
+        }
+    }
+
+    /// How long ago it left trouble, for half an hour after.
+    pub fn recovered(&self, now: Time) -> Option<Seconds> {
+        let at = self.members().filter_map(|member| member.verdict.recovered_at).max()?;
+        Some(now.since(at)).filter(|&ago| ago <= 1800 && self.state < State::Unknown)
+    }
+
+    /// The one figure that best measures the trouble, and what it is.
+    pub fn key_figure(&self, now: Time) -> (String, &'static str) {
+        let Some(Cited { resource, finding }) = self.headline() else { return ("?".into(), "loading") };
+        let vitals = &resource.verdict.vitals;
+        let gauge = |signal| resource.verdict.gauge(signal).and_then(|gauge| gauge.value);
+        let figure = match finding.rule {
+            Rule::NoData => return (duration(now - finding.since), "unseen"),
+            Rule::DlqFilling | Rule::DlqDepth | Rule::DlqExpiring => {
+                resource.waiting().map(|depth| (count(depth.max(vitals.arrivals.unwrap_or(0.0))), "dead letters"))
+            }
+            Rule::NotDeleting | Rule::RetryChurn | Rule::Divergence => {
+                gauge(Signal::Divergence).map(|share| (percent(share), "not deleted"))
+            }
+            Rule::InflightCeiling | Rule::InFlight => {
+                gauge(Signal::InFlight).map(|share| (percent(share), "of the limit"))
+            }
+            _ if resource.id.kind == Kind::Stream => {
+                vitals.age.filter(|&lag| lag >= 60.0).map(|lag| (duration(lag as Seconds), "behind"))
+            }
+            _ => vitals.age.filter(|&age| age >= 60.0).map(|age| (duration(age as Seconds), "oldest message")),
+        };
+        figure.unwrap_or_else(|| (duration(now - finding.since), "so far"))
+    }
+}

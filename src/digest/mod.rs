@@ -1,0 +1,116 @@
+//! A snapshot arranged and worded for people. Screens and reports both start from here.
+
+mod entry;
+mod plot;
+mod problems;
+mod remedy;
+mod summary;
+
+use std::{cmp::Reverse, sync::Arc};
+
+pub use entry::{Cited, Entry};
+pub use plot::{plot, signal_plot};
+pub use problems::{ProblemGroup, quiet_note};
+pub use remedy::command;
+use strum::IntoEnumIterator;
+pub use summary::summary;
+
+use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Seconds, Snapshot, State, Time};
+
+/// This many resources going bad within [`TOGETHER`] suggests one cause for all.
+const MANY: usize = 5;
+const TOGETHER: Seconds = 5 * MINUTE;
+
+#[derive(Default)]
+pub struct Digest {
+    pub snapshot: Arc<Snapshot>,
+    /// One for each resource, in the order of their ids.
+    pub entries: Vec<Entry>,
+    pub problems: Vec<ProblemGroup>,
+    pub state: State,
+}
+
+impl Digest {
+    pub fn new(snapshot: Arc<Snapshot>) -> Self {
+        let entries = snapshot.resources.values().map(|resource| Entry::new(resource, &snapshot)).collect();
+        Self { entries, problems: problems::grouped(&snapshot), state: snapshot.state(), snapshot }
+    }
+
+    pub fn position(&self, id: &ResourceId) -> Option<usize> {
+        self.entries.binary_search_by(|entry| entry.resource.id.cmp(id)).ok()
+    }
+
+    pub fn entry(&self, id: &ResourceId) -> Option<&Entry> {
+        self.entries.get(self.position(id)?)
+    }
+
+    /// The entries that have a row of their own.
+    pub fn rows(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.is_folded)
+    }
+
+    pub fn worst_first(&self) -> Vec<&Entry> {
+        let mut rows: Vec<_> = self.rows().collect();
+        rows.sort_by_cached_key(|entry| entry.rank(self.snapshot.now));
+        rows
+    }
+
+    /// How many rows are in each state, worst first, without those still loading.
+    pub fn tally(&self) -> Vec<(State, usize)> {
+        let mut counts: Vec<_> = State::iter().map(|state| (state, 0)).collect();
+        self.rows().filter(|entry| !entry.is_loading()).for_each(|entry| counts[entry.state as usize].1 += 1);
+        counts.into_iter().rev().filter(|&(_, count)| count > 0).collect()
+    }
+
+    pub fn loading(&self) -> usize {
+        self.snapshot.iter().filter(|resource| resource.verdict.is_loading()).count()
+    }
+
+    /// The soonest loss among what is in trouble.
+    pub fn first_loss(&self) -> Option<(Time, &Resource)> {
+        let troubled = self.snapshot.iter().filter(|resource| resource.verdict.state.is_trouble());
+        let losses =
+            troubled.filter(|it| !it.is_dead_letter_queue() || it.verdict.finding(Rule::DlqExpiring).is_some());
+        losses
+            .filter_map(|resource| Some((resource.verdict.forecast.first_loss_at?, resource)))
+            .min_by_key(|&(at, _)| at)
+    }
+
+    /// How many resources went bad together, and when, if it was many.
+    pub fn outbreak(&self) -> Option<(usize, Time)> {
+        let onset = |entry: &Entry| entry.alerts().find(|it| it.finding.rule.is_cause()).map(|it| it.finding.since);
+        let mut onsets: Vec<Time> = self.rows().filter(|entry| entry.state.is_trouble()).filter_map(onset).collect();
+        onsets.sort();
+        let from = |(first, &at): (usize, &Time)| (onsets.partition_point(|&later| later - at <= TOGETHER) - first, at);
+        onsets
+            .iter()
+            .enumerate()
+            .map(from)
+            .max_by_key(|&(count, at)| (count, Reverse(at)))
+            .filter(|&(count, _)| count >= MANY)
+    }
+
+    /// When live counts last arrived, and the end of the newest minute of metrics.
+    pub fn freshness(&self) -> (Option<Time>, Option<Time>) {
+        let counted =
+            self.snapshot.iter().filter(|it| it.counts.is_some()).filter_map(|it| it.read(Aspect::Settings).succeeded);
+        let published = self.snapshot.iter().filter(|it| it.verdict.lively).filter_map(|it| it.metrics.newest());
+        (counted.max(), published.max().map(|minute| minute + MINUTE))
+    }
+
+    /// Where a resource is, in as few words as tell the targets apart. Empty if there is only one.
+    pub fn place(&self, resource: &Resource) -> String {
+        let targets = &self.snapshot.targets;
+        let Some(own) = targets.get(resource.target) else { return String::new() };
+        let who = own.label.profile.as_deref().unwrap_or(&resource.id.scope.account);
+        let who = targets.iter().any(|other| other.label.profile != own.label.profile).then_some(who);
+        let region =
+            targets.iter().any(|other| other.label.region != own.label.region).then_some(own.label.region.as_str());
+        who.into_iter().chain(region).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The name, with its place if there are several.
+    pub fn title(&self, resource: &Resource) -> String {
+        format!("{} {}", resource.id.name, self.place(resource)).trim_end().into()
+    }
+}

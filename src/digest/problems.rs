@@ -1,0 +1,68 @@
+//! Failing reads, gathered so that ten thousand of one kind make one line.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    catalog::permissions,
+    model::{Cause, Failure, Snapshot, Text, Time, units::plural},
+};
+
+pub struct ProblemGroup {
+    pub target: String,
+    /// The first of them.
+    pub failure: Failure,
+    pub since: Time,
+    pub resources: Vec<Text>,
+    pub blinding: bool,
+}
+
+impl ProblemGroup {
+    pub fn title(&self) -> String {
+        let scope = match &self.resources[..] {
+            [] => String::new(),
+            [only] => format!(" for {only}"),
+            many => format!(" for {}", plural(many.len(), "resource")),
+        };
+        format!("{} on {}{scope}", self.failure.cause.words(), permissions::action(self.failure.operation))
+    }
+
+    pub fn consequence(&self) -> String {
+        format!("Without it, {}.", permissions::permission(self.failure.operation).without)
+    }
+
+    /// Whether it is only a permission that the user may well do without.
+    pub fn is_quiet(&self) -> bool {
+        !self.blinding && self.failure.cause == Cause::Denied
+    }
+}
+
+pub fn grouped(snapshot: &Snapshot) -> Vec<ProblemGroup> {
+    let mut groups = BTreeMap::new();
+    for problem in snapshot.problems() {
+        let key = (!problem.blinding, problem.failure.cause, problem.failure.operation, problem.target);
+        let group = groups.entry(key).or_insert_with(|| ProblemGroup {
+            target: snapshot.targets.get(problem.target).map(ToString::to_string).unwrap_or_default(),
+            failure: problem.failure,
+            since: problem.since,
+            resources: Vec::new(),
+            blinding: problem.blinding,
+        });
+        group.since = group.since.min(problem.since);
+        let name = problem.resource.map(|id| id.name).filter(|name| group.resources.last() != Some(name));
+        group.resources.extend(name);
+    }
+    groups.into_values().collect()
+}
+
+/// One line for all the optional permissions that are missing.
+pub fn quiet_note(groups: &[ProblemGroup]) -> Option<String> {
+    let mut services: Vec<_> = groups
+        .iter()
+        .filter(|group| group.is_quiet())
+        .map(|group| permissions::permission(group.failure.operation).service)
+        .collect();
+    services.sort_unstable();
+    services.dedup();
+    (!services.is_empty())
+        .then(|| format!("some detail is left out, for lack of permission on {}", services.join(", ")))
+}

@@ -1,0 +1,41 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, ResourceId, Rule, Severity, Time};
+
+/// A finding that someone has seen, which stays dim until a time unless it worsens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Acknowledgement {
+    pub resource: ResourceId,
+    pub rule: Rule,
+    pub severity: Severity,
+    pub until: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Acknowledgements(Vec<Acknowledgement>);
+
+impl Acknowledgements {
+    /// Until when a finding is acknowledged, if it is.
+    pub fn until(&self, resource: &ResourceId, finding: &Finding, now: Time) -> Option<Time> {
+        let covers = |it: &&Acknowledgement| {
+            it.resource == *resource && it.rule == finding.rule && it.severity >= finding.severity
+        };
+        self.0.iter().filter(covers).map(|it| it.until).find(|&until| until > now)
+    }
+
+    /// Until when every one of some findings is acknowledged, if there are any and they all are.
+    pub fn cover<'a>(&self, findings: impl Iterator<Item = (&'a ResourceId, &'a Finding)>, now: Time) -> Option<Time> {
+        findings.map(|(resource, finding)| self.until(resource, finding, now)).min()?
+    }
+
+    /// Each change replaces the entry for its finding. One that has already run out only removes it.
+    pub fn apply(&mut self, changes: &[Acknowledgement], now: Time) {
+        self.0.retain(|old| !changes.iter().any(|new| new.resource == old.resource && new.rule == old.rule));
+        self.0.extend_from_slice(changes);
+        self.0.retain(|acknowledgement| acknowledgement.until > now);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Acknowledgement> {
+        self.0.iter()
+    }
+}

@@ -1,0 +1,238 @@
+//! `status --format json`, and the changes that the notify command is given. What is not known is `null`.
+
+use serde::Serialize;
+
+use super::timestamp;
+use crate::{
+    catalog::permissions,
+    digest,
+    model::{
+        Cause, Event, Finding, Kind, Mode, Resource, Rule, Seconds, Severity, Sight, Signal, Snapshot, State, Text,
+        Time,
+    },
+    rules::Policies,
+};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Status<'a> {
+    version: u32,
+    as_of: String,
+    mode: Mode,
+    state: State,
+    targets: Vec<TargetOut<'a>>,
+    resources: Vec<ResourceOut<'a>>,
+    problems: Vec<ProblemOut>,
+    cost: Cost,
+    clock_skew_seconds: Seconds,
+}
+
+#[derive(Serialize)]
+struct TargetOut<'a> {
+    profile: Option<&'a Text>,
+    account: Option<&'a Text>,
+    region: &'a Text,
+    listed: bool,
+}
+
+#[derive(Serialize)]
+struct ResourceOut<'a> {
+    kind: Kind,
+    name: &'a Text,
+    account: &'a Text,
+    region: &'a Text,
+    state: State,
+    cause: Option<Rule>,
+    healthy: Option<String>,
+    dead_letter_queue: Option<&'a Text>,
+    dead_letter_sources: Vec<&'a Text>,
+    producers: Vec<&'a Text>,
+    consumers: Vec<&'a Text>,
+    owner: Option<Text>,
+    runbook: Option<Text>,
+    signals: Signals,
+    forecast: ForecastOut,
+    findings: Vec<FindingOut<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Signals {
+    pub visible: Option<u64>,
+    pub in_flight: Option<u64>,
+    pub delayed: Option<u64>,
+    pub oldest_age_seconds: Option<u64>,
+    pub sent_per_second: Option<f64>,
+    pub received_per_second: Option<f64>,
+    pub deleted_per_second: Option<f64>,
+    pub divergence: Option<f64>,
+    pub busy_groups: Option<u64>,
+    pub noisy_groups: Option<u64>,
+    pub iterator_age_seconds: Option<u64>,
+    pub dead_letter_arrivals: Option<u64>,
+    pub records_behind: Option<u64>,
+    pub utilisation: Option<f64>,
+}
+
+#[derive(Serialize)]
+#[expect(clippy::struct_field_names, reason = "the names are the output format")]
+struct ForecastOut {
+    drained_in_seconds: Option<Seconds>,
+    first_loss_in_seconds: Option<Seconds>,
+    in_flight_limit_in_seconds: Option<Seconds>,
+    wait_seconds: Option<Seconds>,
+}
+
+#[derive(Serialize)]
+struct FindingOut<'a> {
+    rule: Rule,
+    severity: Severity,
+    since: String,
+    summary: &'a str,
+    evidence: &'a [String],
+    advice: &'a str,
+    command: Option<String>,
+}
+
+#[derive(Serialize)]
+struct ProblemOut {
+    operation: String,
+    resource: Option<Text>,
+    region: Option<Text>,
+    cause: Cause,
+    message: Text,
+    since: String,
+    blinding: bool,
+}
+
+#[derive(Serialize)]
+struct Cost {
+    usd_spent: f64,
+    usd_per_day: f64,
+    budget_stretch: f64,
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 1e6).round() / 1e6
+}
+
+impl Signals {
+    /// A value that could not be refreshed is left out: a script cannot see that it is dimmed.
+    pub(super) fn of(resource: &Resource) -> Self {
+        let (verdict, kind) = (&resource.verdict, resource.id.kind);
+        let counts = resource.counts.filter(|_| verdict.counts_sight == Sight::Fresh).unwrap_or_default();
+        let fresh = |value: Option<f64>| value.filter(|_| verdict.metrics_sight == Sight::Fresh).map(rounded);
+        let whole = |value| fresh(value).map(|value| value.round() as u64);
+        let gauge = |signal| verdict.gauge(signal).and_then(|gauge| gauge.value);
+        Self {
+            visible: counts.visible,
+            in_flight: counts.in_flight,
+            delayed: counts.delayed,
+            oldest_age_seconds: whole(verdict.vitals.age.filter(|_| kind == Kind::Queue)),
+            sent_per_second: fresh(verdict.vitals.incoming),
+            received_per_second: fresh(verdict.vitals.received),
+            deleted_per_second: fresh(verdict.vitals.outgoing),
+            divergence: fresh(gauge(Signal::Divergence)),
+            busy_groups: whole(gauge(Signal::BusyGroups)),
+            noisy_groups: whole(gauge(Signal::NoisyGroups)),
+            iterator_age_seconds: whole(verdict.vitals.age.filter(|_| kind == Kind::Stream)),
+            dead_letter_arrivals: whole(verdict.vitals.arrivals),
+            records_behind: whole(verdict.vitals.waiting.filter(|_| kind == Kind::ConsumerGroup)),
+            utilisation: fresh(verdict.vitals.utilisation),
+        }
+    }
+}
+
+pub fn status<'a>(snapshot: &'a Snapshot, policies: &Policies) -> Status<'a> {
+    let targets = snapshot.targets.iter().map(|target| TargetOut {
+        profile: target.label.profile.as_ref(),
+        account: target.account.as_ref(),
+        region: &target.label.region,
+        listed: target.is_listed(),
+    });
+    let problems = snapshot.problems().into_iter().map(|problem| ProblemOut {
+        operation: permissions::action(problem.failure.operation),
+        resource: problem.resource.map(|id| id.name),
+        region: snapshot.targets.get(problem.target).map(|target| target.label.region.clone()),
+        cause: if problem.failure.cause == Cause::Gone { Cause::Service } else { problem.failure.cause },
+        message: problem.failure.message,
+        since: timestamp(problem.since),
+        blinding: problem.blinding,
+    });
+    Status {
+        version: VERSION,
+        as_of: timestamp(snapshot.now),
+        mode: snapshot.mode,
+        state: snapshot.state(),
+        targets: targets.collect(),
+        resources: snapshot.iter().map(|resource| resource_out(snapshot, resource, policies)).collect(),
+        problems: problems.collect(),
+        cost: Cost {
+            usd_spent: rounded(snapshot.usd_spent),
+            usd_per_day: rounded(snapshot.pace.usd_per_day),
+            budget_stretch: rounded(snapshot.pace.stretch),
+        },
+        clock_skew_seconds: snapshot.skew,
+    }
+}
+
+fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Policies) -> ResourceOut<'a> {
+    let (id, verdict, policy) = (&resource.id, &resource.verdict, policies.of(&resource.id.name));
+    let from_now = |at: Option<Time>| at.map(|at| at.since(snapshot.now));
+    let finding = |finding: &'a Finding| FindingOut {
+        rule: finding.rule,
+        severity: finding.severity,
+        since: timestamp(finding.since),
+        summary: &finding.summary,
+        evidence: &finding.evidence,
+        advice: &finding.advice,
+        command: finding.remedy.as_ref().and_then(|remedy| digest::command(snapshot, resource, remedy)),
+    };
+    ResourceOut {
+        kind: id.kind,
+        name: &id.name,
+        account: &id.scope.account,
+        region: &id.scope.region,
+        state: verdict.state,
+        cause: verdict.cause().map(|cause| cause.rule),
+        healthy: verdict.healthy.map(|healthy| healthy.to_string()),
+        dead_letter_queue: resource.dead_letter_queues().next().map(|dlq| &dlq.name),
+        dead_letter_sources: resource.dead_letter_sources().map(|source| &source.name).collect(),
+        producers: resource.producers().map(|producer| &producer.name).collect(),
+        consumers: resource
+            .consumers()
+            .map(|consumer| &consumer.name)
+            .chain(resource.function_names())
+            .chain(&resource.readers)
+            .collect(),
+        owner: policy.owner(resource),
+        runbook: policy.runbook(resource),
+        signals: Signals::of(resource),
+        forecast: ForecastOut {
+            drained_in_seconds: from_now(verdict.forecast.drained_at),
+            first_loss_in_seconds: from_now(verdict.forecast.first_loss_at),
+            in_flight_limit_in_seconds: from_now(verdict.forecast.ceiling_at),
+            wait_seconds: verdict.forecast.wait,
+        },
+        findings: verdict.findings.iter().map(finding).collect(),
+    }
+}
+
+/// One change, as a line of JSON. Chat webhooks show `text` as it is.
+pub fn change(event: &Event) -> String {
+    let (id, (rule, severity)) = (event.resource.as_ref(), event.finding.unzip());
+    let subject = [
+        severity.map(|it| it.to_string()),
+        id.map(|id| id.name.to_string()),
+        rule.map(|it| it.to_string()),
+        Some(event.change.to_string()),
+    ];
+    let subject = subject.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let change = serde_json::json!({
+        "version": VERSION, "at": timestamp(event.at), "since": timestamp(event.since), "change": event.change.to_string(),
+        "kind": id.map(|id| id.kind), "name": id.map(|id| &id.name),
+        "account": id.map(|id| &id.scope.account), "region": id.map(|id| &id.scope.region),
+        "rule": rule, "severity": severity, "summary": event.text, "text": format!("{subject}: {}", event.text),
+    });
+    format!("{change}\n")
+}

@@ -1,0 +1,14 @@
+//! What the commands print, in output types of their own.
+
+pub mod audit;
+pub mod check;
+pub mod json;
+pub mod postmortem;
+pub mod prometheus;
+pub mod text;
+
+use crate::model::Time;
+
+fn timestamp(time: Time) -> String {
+    time.timestamp().to_string()
+}

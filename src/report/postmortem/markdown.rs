@@ -1,0 +1,172 @@
+use std::collections::BTreeMap;
+
+use super::Postmortem;
+use crate::model::{
+    Change, MINUTE, Metric, Mode, ResourceId, Rule, Severity, Snapshot, Time, Zone,
+    units::{age, count, duration},
+};
+
+/// One finding, from its true start to its end.
+struct Spell {
+    rule: Rule,
+    worst: Severity,
+    from: Time,
+    to: Option<Time>,
+}
+
+struct Page<'a> {
+    facts: &'a Postmortem,
+    spells: BTreeMap<&'a ResourceId, Vec<Spell>>,
+    snapshot: &'a Snapshot,
+    zone: Zone,
+}
+
+pub fn write(facts: &Postmortem, snapshot: &Snapshot, zone: Zone, is_torn: bool) -> String {
+    let page = Page { facts, spells: spells(facts), snapshot, zone };
+    let start = snapshot.first_seen.unwrap_or(snapshot.now);
+    let targets: Vec<String> = snapshot.targets.iter().map(|target| escape(&target.to_string())).collect();
+    let [from, to] = [start, snapshot.now].map(|at| zone.format(at, "%F %T %Z"));
+    let demo = if snapshot.mode == Mode::Demo { " This is the demo's simulated account." } else { "" };
+    let torn = if is_torn { " The recording is torn, and this report ends at the tear." } else { "" };
+    let estimates = "Repeats, losses and dead letters are estimates, from what the counters leave unexplained. AWS counts none of them.";
+    [
+        format!(
+            "# Incident report\n\nRecorded from {from} to {to} ({}), in {}.{demo}{torn}",
+            duration(snapshot.now - start),
+            targets.join(", ")
+        ),
+        section(
+            "Impact",
+            &["Resource", "Peak age", "Peak backlog", "Dead letters", "Repeats", "Expired"],
+            page.impact(),
+        ) + "\n\n"
+            + estimates,
+        section("Time over threshold", &["Resource", "Finding", "Worst", "From", "To", "For"], page.findings()),
+        section("When we were blind", &["From", "To", "For", "What"], page.blindness()),
+        section("Timeline", &["Time", "Resource", "Change", "Detail"], page.timeline()),
+    ]
+    .join("\n\n")
+}
+
+fn spells(facts: &Postmortem) -> BTreeMap<&ResourceId, Vec<Spell>> {
+    let mut all = BTreeMap::<_, Vec<Spell>>::new();
+    for event in &facts.events {
+        let (Some(id), Some((rule, severity))) = (&event.resource, event.finding) else { continue };
+        let spells = all.entry(id).or_default();
+        match (spells.iter_mut().rfind(|spell| spell.rule == rule && spell.to.is_none()), event.change) {
+            (Some(spell), Change::Resolved | Change::Withdrawn) => spell.to = Some(event.at),
+            (Some(spell), _) => spell.worst = spell.worst.max(severity),
+            (None, _) => spells.push(Spell { rule, worst: severity, from: event.since, to: None }),
+        }
+    }
+    all
+}
+
+impl Page<'_> {
+    fn time(&self, at: Time) -> String {
+        self.zone.moment(at, self.snapshot.now)
+    }
+
+    fn name(&self, id: &ResourceId) -> String {
+        if self.snapshot.targets.len() > 1 {
+            format!("{} ({} {})", id.name, id.scope.account, id.scope.region)
+        } else {
+            id.name.to_string()
+        }
+    }
+
+    fn impact(&self) -> Vec<Vec<String>> {
+        let rows = self.spells.iter().filter_map(|(&id, spells)| {
+            let (ledger, to) = (self.facts.ledgers.get(id)?, self.snapshot.now);
+            let from = spells.iter().map(|spell| spell.from).min()? - 5 * MINUTE;
+            let peak = |metrics: &[Metric], words: fn(f64) -> String| {
+                ledger.peak(metrics, from, to).map(|(at, value)| format!("{} at {}", words(value), self.time(at)))
+            };
+            let balance = ledger.balance(from, to);
+            let estimate = |value, is_of_dlq: bool| {
+                (ledger.retention.is_some() && ledger.is_dlq == is_of_dlq).then(|| count(value))
+            };
+            let cells = [
+                Some(self.name(id)),
+                peak(&[Metric::OldestAge, Metric::IteratorAge, Metric::ReaderLag], age),
+                peak(&[Metric::Visible], count),
+                estimate(balance.dead_letters, true),
+                estimate(balance.repeats, false),
+                estimate(balance.expired, false),
+            ];
+            Some(cells.map(|cell| cell.unwrap_or_else(|| "n/a".into())).into())
+        });
+        rows.collect()
+    }
+
+    fn findings(&self) -> Vec<Vec<String>> {
+        let row = |id, spell: &Spell| {
+            let (to, lasted) = (
+                spell.to.map_or("still firing".into(), |to| self.time(to)),
+                duration(spell.to.unwrap_or(self.snapshot.now) - spell.from),
+            );
+            vec![self.name(id), spell.rule.to_string(), spell.worst.to_string(), self.time(spell.from), to, lasted]
+        };
+        self.spells.iter().flat_map(|(&id, spells)| spells.iter().map(move |spell| row(id, spell))).collect()
+    }
+
+    fn blindness(&self) -> Vec<Vec<String>> {
+        let changes: Vec<_> =
+            self.facts.events.iter().filter(|event| matches!(event.change, Change::Blind | Change::Sighted)).collect();
+        let ends = changes.iter().skip(1).map(|next| next.at).chain([self.snapshot.now]);
+        let failing = changes
+            .iter()
+            .zip(ends)
+            .filter(|(event, _)| event.change == Change::Blind)
+            .map(|(event, to)| (event.since, to, event.text.as_str()));
+        let mut spans: Vec<_> =
+            failing.chain(self.facts.gaps.iter().map(|&(from, to)| (from, to, "nothing was recorded"))).collect();
+        spans.sort();
+        spans
+            .into_iter()
+            .map(|(from, to, what)| vec![self.time(from), self.time(to), duration(to - from), what.into()])
+            .collect()
+    }
+
+    fn timeline(&self) -> Vec<Vec<String>> {
+        let rows = self.facts.events.iter().map(|event| {
+            let change = event
+                .finding
+                .map_or(event.change.to_string(), |(rule, severity)| format!("{rule} {} ({severity})", event.change));
+            vec![
+                self.time(event.at),
+                event.resource.as_ref().map(|id| self.name(id)).unwrap_or_default(),
+                change,
+                event.text.clone(),
+            ]
+        });
+        rows.collect()
+    }
+}
+
+fn section(title: &str, headings: &[&str], rows: Vec<Vec<String>>) -> String {
+    if rows.is_empty() {
+        return format!("## {title}\n\nNothing to report.");
+    }
+    let rows = rows
+        .into_iter()
+        .map(|row| format!("| {} |", row.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | ")));
+    format!(
+        "## {title}\n\n| {} |\n|{}\n{}",
+        headings.join(" | "),
+        "---|".repeat(headings.len()),
+        rows.collect::<Vec<_>>().join("\n")
+    )
+}
+
+fn escape(text: &str) -> String {
+    text.chars().flat_map(|c| r"\`*_[]<>|~&$".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_note_cannot_become_markup() {
+        assert_eq!(super::escape("a|b ![x](u) <img>"), r"a\|b !\[x\](u) \<img\>");
+    }
+}

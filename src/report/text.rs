@@ -1,0 +1,102 @@
+//! `status` for a person.
+
+use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::{
+    digest::{self, Cited, Digest, Entry},
+    model::{
+        Kind, Mode, State, Zone,
+        units::{age, count, dollars, duration, plural},
+    },
+};
+
+pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<()> {
+    let (snapshot, now) = (&digest.snapshot, digest.snapshot.now);
+    let targets: Vec<String> = snapshot.targets.iter().map(ToString::to_string).collect();
+    let mode = match snapshot.mode {
+        Mode::Live => "",
+        Mode::Demo => "DEMO  ",
+        Mode::Past => "PAST (settings are today's; counts are from CloudWatch)  ",
+    };
+    writeln!(out, "{mode}{}  {}", targets.join(", "), zone.format(now, "%F %T %Z"))?;
+    let tally: Vec<String> = digest.tally().iter().map(|(state, count)| format!("{count} {state}")).collect();
+    writeln!(
+        out,
+        "{}: {}\n",
+        plural(digest.entries.len(), "resource"),
+        if tally.is_empty() { "none found".into() } else { tally.join(", ") }
+    )?;
+
+    let rows = digest.worst_first();
+    let heading = ["", "NAME", "KIND", "VERDICT", "FOR", "OLDEST", "WAITING", "IN/s", "OUT/s", "OUTLOOK", "DLQ"]
+        .map(String::from);
+    let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(|entry| row(digest, entry))).collect();
+    table(out, if rows.is_empty() { &[] } else { &lines })?;
+    for entry in rows.iter().filter(|entry| entry.state.is_trouble()) {
+        writeln!(out, "\n{} {}", entry.state.badge(), digest.title(&entry.resource))?;
+        entry.alerts().try_for_each(|cited| finding(out, digest, cited, zone))?;
+    }
+    writeln!(out)?;
+    for group in digest.problems.iter().filter(|group| !group.is_quiet()) {
+        writeln!(out, "problem: {} in {}: {}", group.title(), group.target, group.failure.message)?;
+    }
+    let skew = (snapshot.skew != 0)
+        .then(|| format!("the local clock is {} off AWS's; times here are AWS's", duration(snapshot.skew.abs())));
+    let outbreak = digest.outbreak().map(|(count, at)| {
+        format!("{count} resources went bad around {}: suspect a shared dependency", zone.moment(at, now))
+    });
+    for note in [outbreak, skew, digest::quiet_note(&digest.problems)].into_iter().flatten() {
+        writeln!(out, "note: {note}")?;
+    }
+    writeln!(
+        out,
+        "cost: about {} so far; watching would be about {} a day",
+        dollars(snapshot.usd_spent),
+        dollars(snapshot.pace.usd_per_day)
+    )
+}
+
+fn row(digest: &Digest, entry: &Entry) -> [String; 11] {
+    let (resource, now) = (&entry.resource, digest.snapshot.now);
+    let (vitals, kind) = (resource.verdict.vitals, resource.id.kind);
+    let absent = if resource.verdict.state == State::Unknown && kind == Kind::Queue { "?" } else { "-" };
+    let show = |value: Option<f64>, words: fn(f64) -> String| value.map_or(absent.into(), words);
+    [
+        entry.state.badge().into(),
+        digest.title(resource),
+        kind.to_string(),
+        entry.words(),
+        entry.headline().map(|cited| duration(now - cited.finding.since)).unwrap_or_default(),
+        show(vitals.age, age),
+        show(resource.waiting(), count),
+        show(vitals.incoming, count),
+        show(vitals.outgoing, count),
+        entry.outlook(now),
+        entry.dlqs.iter().map(|dlq| dlq.id.name.as_str()).collect::<Vec<_>>().join(", "),
+    ]
+}
+
+fn table(out: &mut impl Write, lines: &[[String; 11]]) -> io::Result<()> {
+    let widths: [usize; 11] =
+        std::array::from_fn(|column| lines.iter().map(|line| line[column].width()).max().unwrap_or(0));
+    for line in lines {
+        let cell = |(column, (text, width)): (usize, (&String, usize))| {
+            if (4..9).contains(&column) { format!("{text:>width$}") } else { format!("{text:width$}") }
+        };
+        writeln!(out, "{}", line.iter().zip(widths).enumerate().map(cell).collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+fn finding(out: &mut impl Write, digest: &Digest, Cited { resource, finding }: Cited, zone: Zone) -> io::Result<()> {
+    writeln!(out, "  {} since {}: {}", finding.rule, zone.moment(finding.since, digest.snapshot.now), finding.summary)?;
+    if finding.rule.is_threshold() && resource.verdict.headline() != Some(finding) {
+        return Ok(());
+    }
+    finding.evidence.iter().try_for_each(|evidence| writeln!(out, "    - {evidence}"))?;
+    writeln!(out, "    next: {}", finding.advice)?;
+    let command = finding.remedy.as_ref().and_then(|remedy| digest::command(&digest.snapshot, resource, remedy));
+    command.iter().try_for_each(|command| writeln!(out, "    $ {command}"))
+}

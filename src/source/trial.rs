@@ -1,0 +1,74 @@
+//! Tries every operation once, on the first resource that suits it.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+use strum::IntoEnumIterator;
+
+use super::{Meter, Watch, fetch};
+use crate::model::{
+    Aspect, Cause, Failure, Found, Kind, Operation, Origin, Resource, ResourceId, Scope, Survey, Text, Time,
+};
+
+pub struct Trial {
+    pub account: Option<Text>,
+    /// An operation that had nothing to be tried on is absent.
+    pub outcomes: BTreeMap<Operation, Result<(), Failure>>,
+}
+
+fn aspects(kind: Kind) -> &'static [Aspect] {
+    match kind {
+        Kind::Queue => &[Aspect::Settings, Aspect::Tags, Aspect::Sources, Aspect::Redrive],
+        Kind::Stream => &[Aspect::Settings, Aspect::Tags, Aspect::Readers, Aspect::Shards],
+        Kind::Topic | Kind::Rule | Kind::Pipe => &[Aspect::Outlets],
+        Kind::ScheduleGroup | Kind::ConsumerGroup | Kind::Kms => &[],
+    }
+}
+
+pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Trial {
+    let (backend, unknown) = (&watch.backend, Text::default());
+    let surveys = [Survey::Identity, Survey::Mappings, Survey::Alarms]
+        .into_iter()
+        .chain(watch.label.kinds.iter().map(|&kind| Survey::List(kind)));
+    let (mut account, mut failures, mut ids, mut consumed) = (None, Vec::new(), watch.selection.named.clone(), None);
+    for found in join_all(surveys.map(|survey| backend.survey(survey, &unknown))).await {
+        match found {
+            Ok(Found::Account(own)) => account = Some(own),
+            Ok(Found::Resources(listings)) => {
+                ids.extend(listings.into_iter().map(|listing| listing.id).find(|id| watch.selection.admits(&id.name)))
+            }
+            Ok(Found::Mappings(mappings)) => consumed = mappings.into_iter().next(),
+            Ok(Found::Alarms(_)) => {}
+            Ok(Found::Failed(failure)) | Err(failure) => failures.push(failure),
+        }
+    }
+    let blank = |id: &ResourceId| Resource::new(id.clone(), 0, Origin::Listed);
+    let firsts = Kind::iter().filter_map(|kind| ids.iter().find(|id| id.kind == kind));
+    let mut reads: Vec<_> = firsts.flat_map(|id| aspects(id.kind).iter().map(|&aspect| (blank(id), aspect))).collect();
+    reads
+        .extend(consumed.map(|mapping| {
+            (Resource { mappings: vec![mapping.clone()], ..blank(&mapping.source) }, Aspect::Functions)
+        }));
+    // A metric need not exist to be asked for.
+    let nobody =
+        blank(&Scope { account: unknown.clone(), region: watch.label.region.clone() }.id(Kind::Queue, "queuewatch"));
+    let metric = async {
+        let (window, order) = fetch::order(&nobody, Aspect::Activity, None, now)?;
+        backend
+            .metrics(window, &order.queries)
+            .await
+            .and_then(|results| results.into_iter().collect::<Result<Vec<_>, _>>())
+            .err()
+    };
+    let (replies, metric) =
+        tokio::join!(join_all(reads.iter().map(|(resource, aspect)| backend.read(resource, *aspect))), metric);
+    failures.extend(
+        replies.into_iter().filter_map(Result::err).chain(metric).filter(|failure| failure.cause != Cause::Gone),
+    );
+
+    let answered = meter.take_answered().into_iter().map(|operation| (operation, Ok(())));
+    Trial {
+        account,
+        outcomes: answered.chain(failures.into_iter().map(|failure| (failure.operation, Err(failure)))).collect(),
+    }
+}

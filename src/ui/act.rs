@@ -1,0 +1,202 @@
+//! What each key does, where the screen on top has no use for it.
+
+use strum::IntoEnumIterator;
+
+use super::{
+    Action, App, Effect, Input, Key, Playback,
+    overlay::{Answer, Overlay, Question},
+    screens::{AuditScreen, Detail, Flow, Problems, Screen, TimelineScreen, Zoom},
+};
+use crate::{
+    catalog,
+    digest::{self, Entry},
+    model::{Acknowledgement, Mode, Resource, ResourceId, Seconds, Signal, Time, Zone, units},
+};
+
+const PANES: [Action; Signal::COUNT] =
+    [Action::Pane1, Action::Pane2, Action::Pane3, Action::Pane4, Action::Pane5, Action::Pane6, Action::Pane7];
+
+impl App {
+    pub fn input(&mut self, input: Input) -> Option<Effect> {
+        let action = match input {
+            Input::Resize => return None,
+            Input::Key(Key::INTERRUPT) => return Some(Effect::Quit),
+            Input::Key(key) if matches!(self.overlay, Some(Overlay::Prompt(..))) => return self.type_key(key),
+            Input::Key(key) => self.view.look.keys.action(key),
+            Input::WheelUp => Some(Action::Up),
+            Input::WheelDown => Some(Action::Down),
+        };
+        self.toast = None;
+        if self.overlay.as_mut().is_some_and(|overlay| !action.is_some_and(|action| overlay.scroll(action))) {
+            self.overlay = None;
+            return matches!(action, Some(Action::Quit)).then_some(Effect::Quit);
+        }
+        let action = action.filter(|_| self.overlay.is_none())?;
+        let screen: &mut dyn Screen = self.stack.last_mut().map_or(&mut self.home, Box::as_mut);
+        if screen.act(action, &self.view) { None } else { self.act(action) }
+    }
+
+    fn act(&mut self, action: Action) -> Option<Effect> {
+        let is_replay = matches!(self.view.playback, Some(Playback::Replay { .. }));
+        match action {
+            Action::Quit => return Some(Effect::Quit),
+            Action::Suspend => return Some(Effect::Suspend),
+            Action::Pause if is_replay => return Some(Effect::Steer(action)),
+            Action::SeekBack
+            | Action::SeekOn
+            | Action::PreviousEvent
+            | Action::NextEvent
+            | Action::Slower
+            | Action::Faster => {
+                self.toast = (!is_replay).then(|| "that key steers a replay; make one with --record FILE".into());
+                return is_replay.then_some(Effect::Steer(action));
+            }
+            Action::CopyCommand | Action::CopySummary | Action::CopyLink => return self.copy(action),
+            Action::Acknowledge => return self.ask_acknowledgement(),
+            Action::Audit => {
+                self.switch_to(AuditScreen::default());
+                return Some(Effect::Audit);
+            }
+            Action::Pause if self.view.paused.is_some() => self.resume(),
+            Action::Pause => self.view.paused = Some(self.view.now),
+            Action::Zone => {
+                self.view.look.zone = if self.view.look.zone == Zone::Utc { Zone::Local } else { Zone::Utc }
+            }
+            Action::Help => self.overlay = Some(Overlay::help()),
+            Action::Filter => self.overlay = Some(Overlay::ask(Question::Filter, &self.view.filter)),
+            Action::Note if self.view.playback.is_some() || self.latest.snapshot.mode == Mode::Past => {
+                self.say("notes can be added only while watching live")
+            }
+            Action::Note => self.overlay = Some(Overlay::ask(Question::Note, "")),
+            Action::MfaCode if self.view.mfa_device.is_none() => self.say("no MFA code is needed now"),
+            Action::MfaCode => self.overlay = Some(Overlay::ask(Question::MfaCode, "")),
+            _ => self.navigate(action),
+        }
+        None
+    }
+
+    fn navigate(&mut self, action: Action) {
+        let subject = self.screen().subject(&self.view);
+        match (action, subject) {
+            (Action::Back, _) => {
+                if self.stack.pop().is_none() {
+                    self.view.filter.clear();
+                }
+                self.refresh();
+            }
+            (Action::Wallboard, _) if self.screen().is_wallboard() => self.navigate(Action::Back),
+            (Action::Wallboard, _) => self.open_wallboard(),
+            (Action::Timeline, _) => self.switch_to(TimelineScreen::default()),
+            (Action::Problems, _) => self.switch_to(Problems::default()),
+            (Action::Open, Some(id)) if self.screen().range().is_none() => self.open(Detail::new(id)),
+            (Action::Flow, Some(id)) => self.open(Flow::new(id)),
+            (Action::Dlq | Action::Upstream | Action::Downstream, Some(id)) => self.follow_link(action, &id),
+            (Action::Flow | Action::Dlq | Action::Upstream | Action::Downstream, None) => {
+                self.say("select a resource first")
+            }
+            _ => {
+                if let Some((signal, _)) = Signal::iter().zip(PANES).find(|&(_, pane)| pane == action) {
+                    self.switch_to(Zoom::new(signal));
+                }
+            }
+        }
+    }
+
+    /// Opens a screen that is one step from the overview.
+    fn switch_to(&mut self, screen: impl Screen + 'static) {
+        self.stack.clear();
+        self.open(screen);
+    }
+
+    fn follow_link(&mut self, action: Action, from: &ResourceId) {
+        let Some(resource) = self.view.resource(from) else { return };
+        let (links, noun): (Vec<_>, _) = match action {
+            Action::Dlq => (resource.dead_letter_queues().collect(), "DLQ"),
+            Action::Upstream => (resource.upstream.iter().map(|link| &link.other).collect(), "producer or source"),
+            _ => (resource.consumers().collect(), "consumer"),
+        };
+        let watched: Vec<&Resource> = links.into_iter().filter_map(|id| self.view.resource(id)).collect();
+        match watched[..] {
+            [only] => self.open(Detail::new(only.id.clone())),
+            [] if action != Action::Downstream || resource.mappings.is_empty() => {
+                self.say(format!("{} has no {noun} that is watched", from.name))
+            }
+            _ => self.open(Flow::new(from.clone())),
+        }
+    }
+
+    fn entry(&self) -> Option<&Entry> {
+        self.view.digest.entry(&self.screen().subject(&self.view)?)
+    }
+
+    fn copy(&mut self, action: Action) -> Option<Effect> {
+        let (view, snapshot) = (&self.view, &self.view.digest.snapshot);
+        let text = self.entry().and_then(|entry| match action {
+            Action::CopyLink => Some(catalog::console_url(&entry.resource)),
+            Action::CopySummary => {
+                Some(digest::summary(&view.digest, entry, &view.policy(&entry.resource), view.look.zone))
+            }
+            _ => entry
+                .findings()
+                .find_map(|cited| digest::command(snapshot, cited.resource, cited.finding.remedy.as_ref()?)),
+        });
+        match &text {
+            Some(text) => self.overlay = Some(Overlay::Copied(text.clone(), action == Action::CopyCommand)),
+            None if self.entry().is_some() => self.say("no command would help here"),
+            None => self.say("select a resource first"),
+        }
+        text.map(Effect::Copy)
+    }
+
+    fn ask_acknowledgement(&mut self) -> Option<Effect> {
+        let Some(entry) = self.entry().filter(|entry| entry.state.is_trouble()).cloned() else {
+            self.say("select a warning or a critical to acknowledge");
+            return None;
+        };
+        let alerts = entry.alerts().map(|it| Acknowledgement {
+            resource: it.resource.id.clone(),
+            rule: it.finding.rule,
+            severity: it.finding.severity,
+            until: Time::default(),
+        });
+        if self.view.acknowledged(&entry).is_some() {
+            self.say(format!("{} is no longer acknowledged", entry.resource.id.name));
+            return Some(self.acknowledge(alerts.collect(), 0));
+        }
+        self.overlay = Some(Overlay::ask(Question::Acknowledge(alerts.collect()), ""));
+        None
+    }
+
+    fn acknowledge(&mut self, mut alerts: Vec<Acknowledgement>, lasting: Seconds) -> Effect {
+        let now = self.view.paused.unwrap_or(self.view.now);
+        alerts.iter_mut().for_each(|alert| alert.until = now + lasting);
+        self.view.acknowledgements.apply(&alerts, now);
+        self.refresh();
+        Effect::Acknowledge(alerts)
+    }
+
+    fn type_key(&mut self, key: Key) -> Option<Effect> {
+        let Some(Overlay::Prompt(question, mut input)) = self.overlay.take() else { return None };
+        let (answer, text) = (Answer::of(key, &mut input), input.value().trim().to_owned());
+        if question == Question::Filter {
+            self.view.filter = if answer == Answer::Cancelled { String::new() } else { text.clone() };
+            self.refresh();
+        }
+        match (answer, question) {
+            (Answer::Typing, question) => self.overlay = Some(Overlay::Prompt(question, input)),
+            (Answer::Given, Question::Acknowledge(alerts)) => {
+                match units::parse_duration(if text.is_empty() { "1h" } else { &text }) {
+                    Ok(lasting) => return Some(self.acknowledge(alerts, lasting)),
+                    Err(reason) => self.say(reason),
+                }
+            }
+            (Answer::Given, Question::Note) if !text.is_empty() => {
+                self.say("noted on the timeline");
+                return Some(Effect::Note(text.into()));
+            }
+            (Answer::Given, Question::MfaCode) if !text.is_empty() => return Some(Effect::MfaCode(text)),
+            _ => {}
+        }
+        None
+    }
+}

@@ -1,0 +1,163 @@
+//! The dashboard's state, and how a frame is put together.
+
+use std::sync::Arc;
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Constraint, Layout},
+};
+
+use super::{
+    Action, Look, Playback, ascii, chrome,
+    overlay::{Overlay, Question},
+    screens::{Overview, Screen, Wallboard},
+    view::View,
+    widgets,
+};
+use crate::{
+    digest::Digest,
+    model::{Acknowledgement, Acknowledgements, Focus, Text, Time},
+};
+
+/// What the dashboard asks of the program around it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Copy(String),
+    Note(Text),
+    Acknowledge(Vec<Acknowledgement>),
+    MfaCode(String),
+    /// The audit screen is open, and needs more reads.
+    Audit,
+    /// A key that steers a replay.
+    Steer(Action),
+}
+
+pub struct App {
+    pub(super) view: View,
+    pub(super) home: Overview,
+    pub(super) stack: Vec<Box<dyn Screen>>,
+    pub(super) overlay: Option<Overlay>,
+    /// A reply to the last key, shown until the next.
+    pub(super) toast: Option<String>,
+    /// The newest digest, which is not the one on screen while paused.
+    pub(super) latest: Arc<Digest>,
+}
+
+impl App {
+    pub fn new(look: Look, now: Time) -> Self {
+        let view = View { look, now, ..View::default() };
+        Self { view, home: Overview::default(), stack: Vec::new(), overlay: None, toast: None, latest: Arc::default() }
+    }
+
+    pub fn open_wallboard(&mut self) {
+        self.resume();
+        self.open(Wallboard::default());
+    }
+
+    pub fn show(&mut self, digest: Arc<Digest>) {
+        self.latest = digest;
+        if self.view.paused.is_none() {
+            self.resume();
+        }
+    }
+
+    pub fn set_now(&mut self, now: Time) {
+        *self.view.paused.as_mut().unwrap_or(&mut self.view.now) = now;
+    }
+
+    pub fn set_look(&mut self, look: Look) {
+        self.view.look = look;
+        self.refresh();
+    }
+
+    pub fn acknowledgements(&self) -> &Acknowledgements {
+        &self.view.acknowledgements
+    }
+
+    pub fn set_acknowledgements(&mut self, acknowledgements: Acknowledgements) {
+        self.view.acknowledgements = acknowledgements;
+        self.refresh();
+    }
+
+    /// Shows a message until it is replaced, or withdrawn with `None`.
+    pub fn warn(&mut self, topic: &'static str, message: Option<String>) {
+        self.view.warnings.retain(|(other, _)| *other != topic);
+        self.view.warnings.extend(message.map(|message| (topic, Text::from(message).to_string())));
+    }
+
+    pub fn say(&mut self, message: impl Into<String>) {
+        self.toast = Some(message.into());
+    }
+
+    pub fn set_playback(&mut self, playback: Playback) {
+        self.view.playback = Some(playback);
+    }
+
+    pub fn set_recording(&mut self, is_recording: bool) {
+        self.view.is_recording = is_recording;
+    }
+
+    /// Asks for a code when one is newly wanted, unless the user is typing something else.
+    pub fn want_mfa_code(&mut self, device: Option<String>) {
+        if device.is_some() && self.view.mfa_device.is_none() && self.overlay.is_none() {
+            self.overlay = Some(Overlay::ask(Question::MfaCode, ""));
+        }
+        self.view.mfa_device = device;
+    }
+
+    pub fn focus(&self) -> Focus {
+        Focus { selected: self.screen().subject(&self.view), detail: self.screen().range() }
+    }
+
+    pub fn draw(&self, buffer: &mut Buffer) {
+        let (view, screen, area) = (&self.view, self.screen(), buffer.area);
+        buffer.set_style(area, view.theme().base());
+        let banners = chrome::banners(view, if area.height >= 36 { 2 } else { 1 });
+        let header = if screen.is_wallboard() { 1 } else { 2 };
+        let heights = [
+            Constraint::Length(header),
+            Constraint::Length(banners.len() as u16),
+            Constraint::Fill(1),
+            Constraint::Length(1),
+        ];
+        let [header, banner, body, footer] = Layout::vertical(heights).areas(area);
+        chrome::header(view, header, buffer);
+        widgets::lines(banners, banner, buffer);
+        screen.draw(view, body, buffer);
+        chrome::footer(view, screen.hints(), self.toast.as_deref(), footer, buffer);
+        if let Some(overlay) = &self.overlay {
+            overlay.draw(view, body, footer, buffer);
+        }
+        if view.look.ascii {
+            ascii::convert(buffer);
+        }
+    }
+
+    pub(super) fn screen(&self) -> &dyn Screen {
+        self.stack.last().map_or(&self.home, Box::as_ref)
+    }
+
+    pub(super) fn open(&mut self, screen: impl Screen + 'static) {
+        /// Following links round a loop must not grow for ever.
+        const DEEPEST: usize = 16;
+        self.stack.drain(..self.stack.len().saturating_sub(DEEPEST));
+        self.stack.push(Box::new(screen));
+        self.refresh();
+    }
+
+    pub(super) fn resume(&mut self) {
+        self.view.now = self.view.paused.take().unwrap_or(self.view.now);
+        self.view.digest = Arc::clone(&self.latest);
+        self.refresh();
+    }
+
+    /// Only the screen on top is kept up to date.
+    pub(super) fn refresh(&mut self) {
+        match self.stack.last_mut() {
+            Some(screen) => screen.refresh(&self.view),
+            None => self.home.refresh(&self.view),
+        }
+    }
+}

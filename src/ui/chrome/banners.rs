@@ -1,0 +1,81 @@
+//! Messages about the whole picture, the most urgent first.
+
+use ratatui::text::Line;
+
+use crate::{
+    digest::{self, ProblemGroup},
+    model::{
+        Cause, Mode,
+        units::{dollars, duration},
+    },
+    ui::{Action, Ink, Playback, view::View},
+};
+
+/// Everything but failing reads, which the problems screen lists in full.
+pub fn notices(view: &View) -> Vec<(Ink, String)> {
+    let (snapshot, keys) = (&view.digest.snapshot, &view.look.keys);
+    let stretch = snapshot.pace.stretch;
+    let is_torn = matches!(view.playback, Some(Playback::Replay { is_torn: true, .. }));
+    let urgent = [
+        view.mfa_device
+            .as_ref()
+            .map(|device| format!("press {} to enter the MFA code for {device}", keys.name(Action::MfaCode))),
+        is_torn.then(|| "the recording is torn: it plays up to the tear".into()),
+        (snapshot.mode == Mode::Past)
+            .then(|| "looking back: counts are CloudWatch's, settings are today's, past states are unknown".into()),
+        view.digest.outbreak().map(|(count, at)| {
+            format!("{count} resources went bad around {}: suspect a shared dependency", view.moment(at))
+        }),
+        (snapshot.skew != 0).then(|| {
+            format!(
+                "the local clock is {} {} AWS's; times here are AWS's",
+                duration(snapshot.skew.abs()),
+                if snapshot.skew > 0 { "behind" } else { "ahead of" }
+            )
+        }),
+        (stretch > 1.0).then(|| {
+            format!(
+                "reads are {stretch:.1}x slower to keep the budget of {} a day",
+                dollars(view.look.budget_usd_per_day)
+            )
+        }),
+    ];
+    let urgent = view.warnings.iter().map(|(_, warning)| warning.clone()).chain(urgent.into_iter().flatten());
+    let unmatched = if view.digest.loading() == 0 { view.look.policies.unmatched(snapshot) } else { Vec::new() };
+    urgent
+        .map(|text| (Ink::Warning, text))
+        .chain(unmatched.into_iter().chain(digest::quiet_note(&view.digest.problems)).map(|text| (Ink::Muted, text)))
+        .collect()
+}
+
+pub fn banners(view: &View, most: usize) -> Vec<Line<'static>> {
+    // A few denied resources say so on their own rows.
+    let is_wide = |group: &&ProblemGroup| {
+        group.blinding && (!group.failure.cause.is_refusal() || !(1..=3).contains(&group.resources.len()))
+    };
+    let failing = view.digest.problems.iter().find(is_wide).map(|group| {
+        let place =
+            if view.digest.snapshot.targets.len() > 1 { format!(" in {}", group.target) } else { String::new() };
+        let key = view.look.keys.name(Action::Problems);
+        let what = if matches!(group.failure.cause, Cause::Expired | Cause::Credentials) {
+            group.failure.cause.words().into()
+        } else {
+            group.title()
+        };
+        (
+            Ink::Unknown,
+            format!("{what}{place} ({}; {key} for more): {}", duration(view.now - group.since), group.failure.message),
+        )
+    });
+    let mut all = notices(view);
+    let own_messages = view.warnings.len() + usize::from(view.mfa_device.is_some());
+    all.splice(own_messages..own_messages, failing);
+    let line = |(ink, text): (Ink, String)| {
+        Line::from(if ink == Ink::Muted {
+            view.span(format!(" {text}"), ink)
+        } else {
+            view.bold(format!(" ! {text}"), ink)
+        })
+    };
+    all.into_iter().take(most).map(line).collect()
+}

@@ -1,0 +1,71 @@
+//! Values in tables. Zero, missing, stale, denied and not applicable each look different.
+
+use ratatui::text::Span;
+
+use crate::{
+    digest::Entry,
+    model::{Cause, Kind, Resource, Sight, State, units},
+    ui::{Ink, view::View},
+};
+
+pub fn value(view: &View, resource: &Resource, text: Option<String>, sight: Sight, applies: bool) -> Span<'static> {
+    let is_denied = || {
+        resource
+            .reads
+            .iter()
+            .filter_map(|read| read.outage.as_ref())
+            .any(|outage| outage.failure.cause == Cause::Denied)
+    };
+    let sight = if resource.verdict.counts_sight == Sight::Unavailable { Sight::Unavailable } else { sight };
+    match (text, sight) {
+        (Some(text), Sight::Stale | Sight::Unavailable) => view.span(format!("~{text}"), Ink::Unknown),
+        (Some(text), _) => {
+            view.span(text.clone(), if matches!(text.trim_end(), "0" | "0s" | "0%") { Ink::Muted } else { Ink::Text })
+        }
+        (None, _) if !applies => view.span("–", Ink::Muted),
+        (None, Sight::Loading) => view.span("…", Ink::Muted),
+        (None, Sight::Fresh) if resource.verdict.state == State::Idle => view.span("–", Ink::Muted),
+        (None, Sight::Unavailable) if is_denied() => view.span("×", Ink::Unknown),
+        (None, _) => view.span("?", Ink::Unknown),
+    }
+}
+
+pub fn age(view: &View, resource: &Resource) -> Span<'static> {
+    let vitals = resource.verdict.vitals;
+    let arrow = match vitals.age_trend.filter(|_| vitals.age >= Some(60.0)) {
+        Some(trend) if trend > 0.1 => '↑',
+        Some(trend) if trend < -0.1 => '↓',
+        _ => ' ',
+    };
+    let mut cell =
+        value(view, resource, vitals.age.map(units::age), resource.verdict.metrics_sight, resource.id.kind.is_core());
+    cell.content.to_mut().push(arrow);
+    cell
+}
+
+pub fn count(view: &View, resource: &Resource, count: Option<f64>) -> Span<'static> {
+    value(view, resource, count.map(units::count), resource.verdict.counts_sight, resource.id.kind == Kind::Queue)
+}
+
+pub fn rate(view: &View, resource: &Resource, rate: Option<f64>) -> Span<'static> {
+    value(view, resource, rate.map(units::count), resource.verdict.metrics_sight, resource.id.kind == Kind::Queue)
+}
+
+pub fn in_flight(resource: &Resource) -> Option<f64> {
+    resource.counts?.in_flight.map(|count| count as f64)
+}
+
+/// A row's state, dimmed while it is loading or acknowledged.
+pub fn state(view: &View, entry: &Entry) -> Span<'static> {
+    if entry.is_loading() {
+        return view.span("…", Ink::Muted);
+    }
+    view.acknowledged(entry)
+        .map_or_else(|| view.badge(entry.state), |_| view.span(entry.state.badge().to_lowercase(), Ink::Muted))
+}
+
+/// The ink for a row's verdict.
+pub fn tone(view: &View, entry: &Entry) -> Ink {
+    let is_quiet = entry.state < State::Unknown || entry.is_loading() || view.acknowledged(entry).is_some();
+    if is_quiet { Ink::Muted } else { entry.state.into() }
+}

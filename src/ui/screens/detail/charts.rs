@@ -1,0 +1,84 @@
+//! A resource's charts, as the catalog lays them out.
+
+use ratatui::{buffer::Buffer, layout::Rect};
+
+use crate::{
+    catalog, digest,
+    model::{MINUTE, Metric, Metrics, Resource, Series, SeriesKey, Signal, Time},
+    ui::{
+        Ink,
+        view::View,
+        widgets::{self, Chart, Trace},
+    },
+};
+
+/// Those with something to show.
+pub fn charts(
+    view: &View,
+    resource: &Resource,
+    metrics: &Metrics,
+    from: Time,
+    to: Time,
+) -> Vec<(&'static catalog::Chart, Chart)> {
+    let chart = |(position, spec): (usize, &'static catalog::Chart)| {
+        let keys = spec
+            .metrics
+            .iter()
+            .flat_map(|&metric| metrics.iter().map(|(key, _)| key).filter(move |key| key.metric == metric));
+        let plots = keys
+            .filter_map(|key| Some((key, digest::plot(resource, metrics, key)?)))
+            .filter(|(_, series)| series.peak(from, to).is_some());
+        let traces: Vec<_> = plots
+            .enumerate()
+            .map(|(index, (key, series))| Trace { label: label(key), series, ink: Ink::series(index) })
+            .collect();
+        let is_flat = traces.iter().all(|trace| trace.series.peak(from, to) <= Some(0.0));
+        let mut chart = Chart::new(traces, spec.unit, from, to);
+        annotate(view, resource, spec.metrics[0], &mut chart);
+        // A flat line is news in a resource's main charts, and clutter in the rest.
+        (!chart.traces.is_empty() && (position < 3 || !is_flat)).then_some((spec, chart))
+    };
+    catalog::charts(resource).enumerate().filter_map(chart).collect()
+}
+
+fn label(key: &SeriesKey) -> String {
+    let own = catalog::spec(key.metric).map(|spec| spec.label).filter(|label| !label.is_empty());
+    own.or(key.part.as_deref()).unwrap_or_default().into()
+}
+
+/// Adds the thresholds and the forecast that belong on a chart.
+fn annotate(view: &View, resource: &Resource, metric: Metric, chart: &mut Chart) {
+    let (verdict, latest) = (
+        &resource.verdict,
+        chart.traces.iter().filter_map(|trace| trace.series.latest()).max_by(|a, b| a.1.total_cmp(&b.1)),
+    );
+    let signal = match metric {
+        Metric::OldestAge => Some(Signal::OldestAge),
+        Metric::IteratorAge => Some(Signal::IteratorAge),
+        _ => None,
+    };
+    if let Some(gauge) = signal.and_then(|signal| verdict.gauge(signal)) {
+        (chart.levels, chart.is_graded) = (gauge.levels, chart.traces.len() == 1);
+    }
+    let retention = resource.queue().map(|queue| queue.retention).or(resource.stream().map(|stream| stream.retention));
+    let loss = verdict.forecast.first_loss_at.zip(retention.map(f64::from)).filter(|_| signal.is_some());
+    let drained = verdict
+        .forecast
+        .drained_at
+        .filter(|_| matches!(metric, Metric::Visible | Metric::IteratorAge | Metric::OffsetLag));
+    let end = drained.map(|at| (at, 0.0)).or(loss).filter(|&(at, _)| at > view.now);
+    chart.forecast = latest.zip(end).map(|((at, value), end)| [(at + MINUTE, value), end]);
+}
+
+/// Draws a chart in a box, with each trace's value at the cursor, or its latest.
+pub fn draw_chart(view: &View, title: &str, chart: &Chart, area: Rect, buffer: &mut Buffer) {
+    let reading =
+        |series: &Series| chart.cursor.map_or_else(|| series.latest().map(|(_, value)| value), |at| series.at(at));
+    let mut spans = vec![view.bold(title.to_owned(), Ink::Text)];
+    for trace in &chart.traces {
+        spans.push(view.span(format!("  ● {} ", trace.label), trace.ink));
+        spans.push(view.span(reading(&trace.series).map_or("?".into(), |value| chart.unit.show(value)), Ink::Text));
+    }
+    spans.extend(chart.forecast.filter(|_| chart.to > view.now).map(|_| view.span("  ··· forecast", Ink::Muted)));
+    chart.draw(view, widgets::frame(view, spans, Ink::Border, area, buffer), buffer);
+}

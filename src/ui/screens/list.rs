@@ -1,0 +1,160 @@
+//! A sorted, filtered list whose selection follows the resource.
+
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
+
+use strum::{Display, EnumIter, IntoEnumIterator};
+use unicode_width::UnicodeWidthStr;
+
+use super::filter::Filter;
+use crate::{
+    digest::{Digest, Entry},
+    model::{Gauge, ResourceId, Seconds, Signal, Text, Time},
+    ui::{Action, view::View, widgets::Cursor},
+};
+
+/// How long rows hold still after the cursor last moved.
+const STILL_FOR: Seconds = 5;
+
+#[derive(Clone, Copy, Default, PartialEq, Display, EnumIter)]
+pub enum Order {
+    #[default]
+    #[strum(to_string = "worst first")]
+    Worst,
+    #[strum(to_string = "by name")]
+    Name,
+    #[strum(to_string = "oldest first")]
+    Age,
+    #[strum(to_string = "fullest first")]
+    Waiting,
+    #[strum(to_string = "busiest first")]
+    Traffic,
+}
+
+/// Indices of an entry and, in a pane, of one of its gauges.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Row(usize, Option<usize>);
+
+/// Every resource or, with a signal, every gauge of that signal.
+#[derive(Default)]
+pub struct List {
+    signal: Option<Signal>,
+    digest: Arc<Digest>,
+    filter: String,
+    rows: Vec<Row>,
+    pub order: Order,
+    pub cursor: Cursor,
+    /// Until the user moves it, the cursor stays on the top row.
+    moved_at: Option<Time>,
+    pub longest_name: usize,
+}
+
+impl List {
+    pub fn of(signal: Signal) -> Self {
+        Self { signal: Some(signal), ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn get(&self, index: usize) -> Option<(&Entry, Option<&Gauge>)> {
+        self.rows.get(index).map(|&row| resolve(&self.digest, row))
+    }
+
+    pub fn selected(&self) -> Option<(&Entry, Option<&Gauge>)> {
+        self.get(self.cursor.index)
+    }
+
+    pub fn subject(&self) -> Option<ResourceId> {
+        self.selected().map(|(entry, _)| entry.resource.id.clone())
+    }
+
+    pub fn act(&mut self, action: Action, view: &View) -> bool {
+        if action == Action::Sort {
+            self.order = Order::iter().skip_while(|&order| order != self.order).nth(1).unwrap_or_default();
+            self.moved_at = None;
+            self.refresh(view);
+            return true;
+        }
+        let moved = self.cursor.act(action, self.rows.len());
+        // Whatever is opened or acknowledged must still be the selection afterwards.
+        if moved || matches!(action, Action::Open | Action::Acknowledge | Action::Flow) {
+            self.moved_at = Some(view.now);
+        }
+        moved
+    }
+
+    pub fn refresh(&mut self, view: &View) {
+        if self.filter != view.filter {
+            (self.filter, self.moved_at) = (view.filter.clone(), None);
+        }
+        let old = std::mem::replace(&mut self.digest, Arc::clone(&view.digest));
+        let carry = |row: &Row| {
+            let (entry, gauge) = resolve(&old, *row);
+            find(&view.digest, &entry.resource.id, gauge.map(|gauge| (gauge.signal, gauge.part.as_ref())))
+        };
+        let selected = self.moved_at.and_then(|_| carry(self.rows.get(self.cursor.index)?));
+        let mut rows = self.sorted(view);
+        if self.moved_at.is_some_and(|at| (0..STILL_FOR).contains(&(view.now - at))) {
+            let places: HashMap<Row, usize> = self.rows.iter().filter_map(carry).zip(0..).collect();
+            rows.sort_by_cached_key(|row| places.get(row).copied().unwrap_or(usize::MAX));
+        }
+        let fallback = self.moved_at.map_or(0, |_| self.cursor.index.min(rows.len().saturating_sub(1)));
+        self.cursor.index = rows.iter().position(|&row| Some(row) == selected).unwrap_or(fallback);
+        let name_width = |&row: &Row| {
+            let (entry, gauge) = resolve(&view.digest, row);
+            entry.resource.id.name.width()
+                + gauge.and_then(|gauge| gauge.part.as_ref()).map_or(0, |part| part.width() + 1)
+        };
+        self.longest_name = rows.iter().map(name_width).max().unwrap_or(0);
+        self.rows = rows;
+    }
+
+    fn sorted(&self, view: &View) -> Vec<Row> {
+        let (digest, filter) = (&view.digest, Filter::new(&view.filter));
+        let mut rows = Vec::new();
+        for (index, entry) in digest.entries.iter().enumerate().filter(|(_, entry)| filter.admits(digest, entry)) {
+            let gauges =
+                entry.resource.verdict.gauges.iter().enumerate().filter(|(_, gauge)| Some(gauge.signal) == self.signal);
+            rows.extend(gauges.map(|(gauge, _)| Row(index, Some(gauge))));
+            // A DLQ that is asked for by name gets a row even if it is usually on its source's.
+            let sources = || entry.resource.dead_letter_sources().filter_map(|source| digest.entry(source));
+            let has_row =
+                !entry.is_folded || (!view.filter.is_empty() && !sources().any(|source| filter.admits(digest, source)));
+            rows.extend((self.signal.is_none() && has_row).then_some(Row(index, None)));
+        }
+        let descending = |value: Option<f64>| Reverse(value.map(|value| (value * 1e4) as i64));
+        match self.order {
+            Order::Name => {}
+            Order::Worst if self.signal.is_some() => rows.sort_by_cached_key(|&row| {
+                let (entry, gauge) = resolve(digest, row);
+                let badness =
+                    |gauge: &Gauge| gauge.value.map(|value| if gauge.signal.is_floor() { -value } else { value });
+                let state = gauge.map(|gauge| gauge.state).filter(|_| !entry.resource.verdict.is_loading());
+                (Reverse(state), !entry.resource.verdict.lively, descending(gauge.and_then(badness)))
+            }),
+            Order::Worst => rows.sort_by_cached_key(|&Row(index, _)| {
+                let (state, loss, is_plain) = digest.entries[index].rank(view.now);
+                (state, view.acknowledged(&digest.entries[index]).is_some(), loss, is_plain)
+            }),
+            Order::Age => rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.verdict.vitals.age)),
+            Order::Waiting => rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.waiting())),
+            Order::Traffic => {
+                rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.verdict.vitals.incoming))
+            }
+        }
+        rows
+    }
+}
+
+fn resolve(digest: &Digest, Row(entry, gauge): Row) -> (&Entry, Option<&Gauge>) {
+    let entry = &digest.entries[entry];
+    (entry, gauge.map(|gauge| &entry.resource.verdict.gauges[gauge]))
+}
+
+fn find(digest: &Digest, id: &ResourceId, gauge: Option<(Signal, Option<&Text>)>) -> Option<Row> {
+    let entry = digest.position(id)?;
+    let Some(wanted) = gauge else { return Some(Row(entry, None)) };
+    let gauges = &digest.entries[entry].resource.verdict.gauges;
+    Some(Row(entry, Some(gauges.iter().position(|gauge| (gauge.signal, gauge.part.as_ref()) == wanted)?)))
+}

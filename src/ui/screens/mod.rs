@@ -1,0 +1,57 @@
+mod audit;
+mod cells;
+mod detail;
+mod filter;
+mod flow;
+mod list;
+mod neighbours;
+mod overview;
+mod panes;
+mod problems;
+mod signal;
+mod timeline;
+mod wallboard;
+mod why;
+mod zoom;
+
+pub use audit::AuditScreen;
+pub use detail::Detail;
+pub use flow::Flow;
+pub use overview::Overview;
+pub use problems::Problems;
+use ratatui::{buffer::Buffer, layout::Rect};
+pub use timeline::TimelineScreen;
+pub use wallboard::Wallboard;
+pub use zoom::Zoom;
+
+use super::{Action, view::View};
+use crate::model::{ResourceId, Seconds};
+
+pub trait Screen {
+    fn draw(&self, view: &View, area: Rect, buffer: &mut Buffer);
+
+    /// The keys for the footer, the most useful first.
+    fn hints(&self) -> &'static [Action];
+
+    /// Returns whether the screen used the action.
+    fn act(&mut self, _action: Action, _view: &View) -> bool {
+        false
+    }
+
+    /// Called when the snapshot, the filter or the settings have changed.
+    fn refresh(&mut self, _view: &View) {}
+
+    /// The resource that keys apply to.
+    fn subject(&self, _view: &View) -> Option<ResourceId> {
+        None
+    }
+
+    /// The range of time charted, on a detail screen.
+    fn range(&self) -> Option<Seconds> {
+        None
+    }
+
+    fn is_wallboard(&self) -> bool {
+        false
+    }
+}

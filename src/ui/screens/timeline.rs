@@ -1,0 +1,141 @@
+use ratatui::{
+    buffer::Buffer,
+    layout::{Constraint, Layout, Rect},
+    text::{Line, Span},
+    widgets::Widget,
+};
+
+use super::Screen;
+use crate::{
+    model::{Change, Event, ResourceId, State},
+    ui::{
+        Action, Ink,
+        view::View,
+        widgets::{self, Column, Cursor, Facts},
+    },
+};
+
+/// Newest first.
+#[derive(Default)]
+pub struct TimelineScreen {
+    events: Vec<Event>,
+    cursor: Cursor,
+}
+
+fn ink(event: &Event) -> Ink {
+    match (event.change, event.finding) {
+        (Change::Raised | Change::Worsened | Change::Eased, Some((_, severity))) => State::from(severity).into(),
+        (Change::Resolved | Change::Sighted, _) => Ink::Ok,
+        (Change::Blind, _) => Ink::Unknown,
+        (Change::Withdrawn, _) => Ink::Muted,
+        _ => Ink::Accent,
+    }
+}
+
+fn name(event: &Event) -> &str {
+    event.resource.as_ref().map_or("", |id| &id.name)
+}
+
+/// The newest events that fit, without the thresholds that only echo a cause.
+pub fn draw_latest(view: &View, area: Rect, buffer: &mut Buffer) {
+    let has_cause = |event: &Event| {
+        event.resource.as_ref().and_then(|id| view.resource(id)).is_some_and(|it| it.verdict.cause().is_some())
+    };
+    let events = view
+        .digest
+        .snapshot
+        .timeline
+        .events()
+        .rev()
+        .filter(|event| !(event.finding.is_some_and(|(rule, _)| rule.is_threshold()) && has_cause(event)));
+    let line = |event: &Event| {
+        let what = match (event.change, event.finding) {
+            (Change::Raised, Some((rule, _))) => rule.words(),
+            (change, Some((rule, _))) => format!("{change}: {}", rule.words()),
+            _ => event.text.clone(),
+        };
+        let name = widgets::shorten(name(event), usize::from(area.width / 3));
+        let what = widgets::truncate(&what, usize::from(area.width).saturating_sub(7 + name.chars().count()));
+        let name = if name.is_empty() { name } else { name + " " };
+        Line::from(vec![
+            view.span(view.look.zone.format(event.at, "%H:%M "), Ink::Muted),
+            view.span(name, Ink::Text),
+            view.span(what, ink(event)),
+        ])
+    };
+    let lines: Vec<_> = events.take(area.height.into()).map(line).collect();
+    widgets::lines(
+        if lines.is_empty() { vec![view.span("nothing has changed", Ink::Muted).into()] } else { lines },
+        area,
+        buffer,
+    );
+}
+
+impl Screen for TimelineScreen {
+    fn draw(&self, view: &View, area: Rect, buffer: &mut Buffer) {
+        let [table, words] = Layout::vertical([Constraint::Fill(1), Constraint::Length(3)]).areas(area);
+        let title = vec![
+            view.bold("Timeline ", Ink::Text),
+            view.span(view.look.zone.format(view.now, "%Z, newest first"), Ink::Muted),
+        ];
+        let table = widgets::frame(view, title, Ink::Border, table, buffer);
+        let Some(selected) = self.events.get(self.cursor.index) else {
+            return view
+                .span(
+                    format!(" Nothing has changed yet. Press {} to add a note.", view.look.keys.name(Action::Note)),
+                    Ink::Muted,
+                )
+                .render(table, buffer);
+        };
+        let is_old = self.events.last().is_some_and(|oldest| view.now - oldest.at > 12 * 3600);
+        let (format, width) = if is_old { ("%b %d %T", 15) } else { ("%T", 8) };
+        let longest = self.events.iter().map(|event| name(event).len()).max().unwrap_or(0);
+        let columns = [
+            Column::text("TIME", width, width),
+            Column::name(longest),
+            Column::text("CHANGE", 9, 9),
+            Column::text("FINDING", 17, 21).expendable(1),
+            Column::text("", 20, 300),
+        ];
+        let cells = |index: usize| {
+            let event = &self.events[index];
+            let rule = event.finding.map_or_else(Span::default, |(rule, _)| view.span(rule.words(), ink(event)));
+            let time = view.span(view.look.zone.format(event.at, format), Ink::Muted);
+            vec![
+                time,
+                view.span(name(event), Ink::Text),
+                view.span(event.change.to_string(), ink(event)),
+                rule,
+                view.span(&*event.text, Ink::Text),
+            ]
+        };
+        widgets::table(view, &columns, (&self.cursor, self.events.len()), cells, table, buffer);
+        let mut facts = Facts::new(view, words.width.saturating_sub(2), 0);
+        let severity = selected.finding.map(|(_, severity)| format!("{severity} ")).unwrap_or_default();
+        facts.add(&format!("{severity}since {}:", view.moment(selected.since)), &selected.text, Ink::Text);
+        widgets::lines(facts.lines, widgets::padded(words), buffer);
+    }
+
+    fn hints(&self) -> &'static [Action] {
+        &[Action::Back, Action::Note, Action::Open, Action::Filter, Action::Zone]
+    }
+
+    fn act(&mut self, action: Action, _: &View) -> bool {
+        self.cursor.act(action, self.events.len())
+    }
+
+    fn refresh(&mut self, view: &View) {
+        let selected = self.events.get(self.cursor.index).filter(|_| self.cursor.index > 0).cloned();
+        let filter = view.filter.to_lowercase();
+        let matches = |event: &&Event| {
+            filter.is_empty()
+                || format!("{} {} {}", name(event), event.change, event.text).to_lowercase().contains(&filter)
+        };
+        self.events = view.digest.snapshot.timeline.events().rev().filter(matches).cloned().collect();
+        self.cursor.index = self.events.iter().position(|event| Some(event) == selected.as_ref()).unwrap_or(0);
+    }
+
+    fn subject(&self, _: &View) -> Option<ResourceId> {
+        self.events.get(self.cursor.index)?.resource.clone()
+    }
+}

@@ -1,0 +1,155 @@
+//! For a screen across the room: one word, at most three problems, and the seven panes as tiles.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Constraint, Layout, Rect},
+    text::Line,
+    widgets::Widget,
+};
+
+use super::{Screen, cells, panes::Panes, signal};
+use crate::{
+    digest::Entry,
+    model::{
+        Signal, State,
+        units::{duration, plural},
+    },
+    ui::{Action, Ink, view::View, widgets},
+};
+
+const MOST_PROBLEMS: usize = 3;
+const SHORT_TITLES: [&str; Signal::COUNT] =
+    ["Oldest age", "Recv/del", "In flight", "FIFO", "Noisy", "Iterator", "DLQ depth"];
+
+#[derive(Default)]
+pub struct Wallboard {
+    panes: Panes,
+    /// Worst first.
+    problems: Vec<Entry>,
+}
+
+impl Screen for Wallboard {
+    fn draw(&self, view: &View, area: Rect, buffer: &mut Buffer) {
+        let is_stale = view.digest.snapshot.is_blind(view.now);
+        let tiles = (area.height / 8).max(2);
+        let heights = [
+            Constraint::Fill(5),
+            Constraint::Length(1),
+            Constraint::Fill(6),
+            Constraint::Length(1),
+            Constraint::Length(tiles),
+        ];
+        let [banner, caption, middle, recovered, tiles] = Layout::vertical(heights).areas(area);
+        let (word, ink) = state_word(view, is_stale);
+        widgets::big_text(word, view.theme().ink(ink), banner, buffer);
+        Line::from(view.bold(format!("{word}: {}", self.caption(view, is_stale)), ink))
+            .centered()
+            .render(caption, buffer);
+        if self.problems.is_empty() {
+            let clock = middle.centered_vertically(Constraint::Percentage(60));
+            widgets::big_text(&view.look.zone.format(view.now, "%T"), view.theme().ink(Ink::Muted), clock, buffer);
+        }
+        let shown = &self.problems[..self.problems.len().min(MOST_PROBLEMS)];
+        let cards = Layout::horizontal(vec![Constraint::Fill(1); shown.len()]).split(middle);
+        shown.iter().zip(cards.iter()).for_each(|(entry, &card)| draw_card(view, entry, is_stale, card, buffer));
+        let recoveries = view.digest.rows().filter_map(|entry| {
+            Some(format!("{} recovered {} ago", entry.resource.id.name, duration(entry.recovered(view.now)?)))
+        });
+        let recoveries = widgets::truncate(&recoveries.take(4).collect::<Vec<_>>().join("   "), area.width.into());
+        Line::from(view.span(recoveries, if is_stale { Ink::Muted } else { Ink::Ok }))
+            .centered()
+            .render(recovered, buffer);
+        self.draw_tiles(view, is_stale, tiles, buffer);
+    }
+
+    fn hints(&self) -> &'static [Action] {
+        &[Action::Back]
+    }
+
+    fn refresh(&mut self, view: &View) {
+        self.panes.refresh(view);
+        self.problems = view
+            .digest
+            .worst_first()
+            .into_iter()
+            .filter(|entry| entry.state >= State::Unknown && !entry.is_loading())
+            .cloned()
+            .collect();
+        self.problems.sort_by_key(|entry| (std::cmp::Reverse(entry.state), view.acknowledged(entry).is_some()));
+    }
+
+    fn is_wallboard(&self) -> bool {
+        true
+    }
+}
+
+fn state_word(view: &View, is_stale: bool) -> (&'static str, Ink) {
+    let digest = &view.digest;
+    match digest.state {
+        _ if is_stale => ("STALE", Ink::Unknown),
+        State::Critical => ("CRITICAL", Ink::Critical),
+        State::Warning => ("WARNING", Ink::Warning),
+        State::Unknown
+            if digest.problems.is_empty() && digest.tally().iter().all(|&(state, _)| state < State::Unknown) =>
+        {
+            ("LOADING", Ink::Muted)
+        }
+        State::Ok | State::Idle if !digest.entries.is_empty() => ("ALL OK", Ink::Ok),
+        _ => ("UNKNOWN", Ink::Unknown),
+    }
+}
+
+impl Wallboard {
+    fn caption(&self, view: &View, is_stale: bool) -> String {
+        let snapshot = &view.digest.snapshot;
+        if is_stale {
+            return snapshot
+                .last_good_read
+                .map_or("nothing has been read".into(), |at| format!("no good read for {}", duration(view.now - at)));
+        }
+        let counts = view
+            .digest
+            .tally()
+            .into_iter()
+            .filter(|&(state, _)| state >= State::Unknown)
+            .map(|(state, count)| format!("{count} {state}"));
+        let hidden = self.problems.len().checked_sub(MOST_PROBLEMS + 1).map(|more| format!("{} not shown", more + 1));
+        counts
+            .chain(hidden)
+            .reduce(|all, part| format!("{all}, {part}"))
+            .unwrap_or_else(|| format!("{} watched", plural(view.digest.entries.len(), "resource")))
+    }
+
+    fn draw_tiles(&self, view: &View, is_stale: bool, area: Rect, buffer: &mut Buffer) {
+        let tiles =
+            Layout::horizontal([Constraint::Fill(1); Signal::COUNT]).spacing(1).areas::<{ Signal::COUNT }>(area);
+        for ((signal, worst), tile) in self.panes.worst().zip(tiles) {
+            let state = if is_stale { State::Unknown } else { worst.map_or(State::Idle, |(_, gauge)| gauge.state) };
+            let value = worst
+                .filter(|_| !is_stale)
+                .map(|(resource, gauge)| format!("{} {}", state.badge(), signal::value(view, resource, gauge).content));
+            let title = if tile.width >= 13 { signal.title() } else { SHORT_TITLES[signal as usize] };
+            buffer.set_style(tile, view.theme().solid(state));
+            let lines = [title.to_owned(), value.unwrap_or_else(|| if is_stale { "stale" } else { "none" }.into())];
+            widgets::lines(
+                lines.map(|text| Line::from(widgets::truncate(&text, tile.width.into())).centered()),
+                tile.centered_vertically(Constraint::Length(2)),
+                buffer,
+            );
+        }
+    }
+}
+
+fn draw_card(view: &View, entry: &Entry, is_stale: bool, area: Rect, buffer: &mut Buffer) {
+    let ink = if is_stale { Ink::Muted } else { cells::tone(view, entry) };
+    let name = widgets::shorten(&view.digest.title(&entry.resource), area.width.saturating_sub(11).into());
+    let badge = if is_stale { view.span("was", Ink::Muted) } else { cells::state(view, entry) };
+    let inner = widgets::frame(view, vec![badge, view.bold(format!(" {name}"), Ink::Text)], ink, area, buffer);
+    let [figure, words] = Layout::vertical([Constraint::Fill(1), Constraint::Length(3)]).areas(inner);
+    let (number, meaning) = entry.key_figure(view.now);
+    widgets::big_text(&number, view.theme().ink(ink), widgets::padded(figure), buffer);
+    let outlook = view.acknowledged(entry).map_or_else(|| entry.outlook(view.now), |_| "acknowledged".into());
+    let lines =
+        [view.span(meaning, Ink::Muted), view.bold(entry.words().to_uppercase(), Ink::Text), view.bold(outlook, ink)];
+    widgets::lines(lines.map(|span| Line::from(span).centered()), words, buffer);
+}

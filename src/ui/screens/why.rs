@@ -1,0 +1,108 @@
+//! The verdict on one resource, in words.
+
+use crate::{
+    digest::{self, Cited, Entry},
+    model::{
+        Rule, Severity, State, Time,
+        units::{duration, roughly},
+    },
+    ui::{Action, Ink, view::View, widgets::Facts},
+};
+
+/// Why, and what to do next.
+pub fn in_brief(entry: &Entry) -> [(&'static str, String); 2] {
+    let Some(Cited { finding, .. }) = entry.headline() else { return [("why", calm(entry)), ("", String::new())] };
+    let evidence = finding.evidence.first().map(|evidence| format!("; {evidence}")).unwrap_or_default();
+    [("why", format!("{}{evidence}", finding.summary)), ("next", finding.advice.clone())]
+}
+
+fn calm(entry: &Entry) -> String {
+    match (entry.resource.verdict.healthy, entry.state) {
+        (_, State::Unknown) => "the first reads are on their way".into(),
+        (Some(healthy), _) => format!("{}: {}", healthy.words(), healthy.explanation()),
+        (None, State::Idle) => "nothing is waiting, and there has been no traffic lately".into(),
+        (None, _) => "no rule or threshold finds anything wrong".into(),
+    }
+}
+
+/// Every finding. Only the first has its evidence, unless `is_full`.
+pub fn in_full(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
+    let headline = entry.headline();
+    if headline.is_none() {
+        facts.add_styled(super::cells::state(view, entry), &view.span(calm(entry), Ink::Text));
+    }
+    let others =
+        entry.findings().filter(|cited| headline.is_none_or(|first| !std::ptr::eq(first.finding, cited.finding)));
+    for (index, cited) in headline.into_iter().chain(others).enumerate() {
+        let is_first = index == 0 && headline.is_some();
+        finding(view, entry, cited, is_first || (is_full && !cited.finding.rule.is_threshold()), facts);
+    }
+    facts.gap();
+    outlook(view, entry, facts);
+}
+
+fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_evidence: bool, facts: &mut Facts) {
+    let badge = match finding.severity {
+        Severity::Info if finding.rule == Rule::NoData => view.badge(State::Unknown),
+        Severity::Info => view.span("info", Ink::Muted),
+        severity => view.badge(severity.into()),
+    };
+    let whose = if resource.id == entry.resource.id { String::new() } else { format!("{}: ", resource.id.name) };
+    let summary = format!("{whose}{}", finding.summary);
+    if !with_evidence {
+        return facts.add_styled(badge, &view.span(summary, Ink::Text));
+    }
+    facts.gap();
+    facts.add_styled(badge, &view.bold(summary, Ink::Text));
+    let easing = if finding.easing_since.is_some() { ", now clearing" } else { "" };
+    facts.add(
+        "since",
+        format!(
+            "{}, {} ago ({}{easing})",
+            view.moment(finding.since),
+            duration(view.now - finding.since),
+            finding.rule
+        ),
+        Ink::Muted,
+    );
+    for (index, evidence) in finding.evidence.iter().enumerate() {
+        facts.add(if index == 0 { "why" } else { "" }, evidence, Ink::Text);
+    }
+    facts.add("next", &finding.advice, Ink::Accent);
+    facts.gap();
+}
+
+fn outlook(view: &View, entry: &Entry, facts: &mut Facts) {
+    let (resource, now) = (&entry.resource, view.now);
+    let (forecast, policy) = (resource.verdict.forecast, view.policy(resource));
+    let when = |at: Time| format!("{}, at about {}", roughly(at.since(now)), view.moment(at));
+    let has_command = entry.findings().any(|it| {
+        it.finding
+            .remedy
+            .as_ref()
+            .is_some_and(|remedy| digest::command(&view.digest.snapshot, it.resource, remedy).is_some())
+    });
+    let lines = [
+        (
+            "loss",
+            forecast.first_loss_at.filter(|&at| at > now).map(|at| format!("data starts to expire in {}", when(at))),
+        ),
+        (
+            "limit",
+            forecast.ceiling_at.filter(|&at| at > now).map(|at| format!("in flight reaches its limit in {}", when(at))),
+        ),
+        ("empty", forecast.drained_at.map(|at| format!("it drains in {}", when(at)))),
+        ("wait", forecast.wait.map(|wait| format!("a message sent now waits {}", roughly(wait)))),
+        (
+            "fix",
+            has_command.then(|| format!("{} shows and copies the command", view.look.keys.name(Action::CopyCommand))),
+        ),
+        ("acked", view.acknowledged(entry).map(|until| format!("until {}", view.moment(until)))),
+        ("owner", policy.owner(resource).map(|owner| owner.to_string())),
+        ("runbook", policy.runbook(resource).map(|runbook| runbook.to_string())),
+    ];
+    lines
+        .into_iter()
+        .filter_map(|(label, text)| Some((label, text?)))
+        .for_each(|(label, text)| facts.add(label, text, Ink::Text));
+}

@@ -1,0 +1,80 @@
+//! What every screen draws from.
+
+use std::{borrow::Cow, sync::Arc};
+
+use ratatui::text::Span;
+
+use super::{Ink, Keys, Theme};
+use crate::{
+    digest::{Digest, Entry},
+    model::{Acknowledgements, Resource, ResourceId, State, Time, Zone},
+    rules::{Policies, Policy},
+};
+
+/// The user's settings that the screens follow.
+#[derive(Clone, Default)]
+pub struct Look {
+    pub theme: Theme,
+    pub ascii: bool,
+    pub zone: Zone,
+    pub keys: Keys,
+    pub policies: Arc<Policies>,
+    pub budget_usd_per_day: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Playback {
+    Replay { span: (Time, Time), speed: f64, is_playing: bool, is_torn: bool },
+    Following,
+}
+
+#[derive(Default)]
+pub struct View {
+    pub look: Look,
+    pub digest: Arc<Digest>,
+    pub now: Time,
+    pub acknowledgements: Acknowledgements,
+    pub filter: String,
+    /// Standing messages from outside the screens, by topic.
+    pub warnings: Vec<(&'static str, String)>,
+    pub playback: Option<Playback>,
+    /// The wall-clock time, while the screen is paused.
+    pub paused: Option<Time>,
+    pub is_recording: bool,
+    pub mfa_device: Option<String>,
+}
+
+impl View {
+    pub fn theme(&self) -> &Theme {
+        &self.look.theme
+    }
+
+    pub fn span<'a>(&self, text: impl Into<Cow<'a, str>>, ink: impl Into<Ink>) -> Span<'a> {
+        Span::styled(text, self.theme().ink(ink))
+    }
+
+    pub fn bold<'a>(&self, text: impl Into<Cow<'a, str>>, ink: impl Into<Ink>) -> Span<'a> {
+        Span::styled(text, self.theme().bold(ink))
+    }
+
+    pub fn badge(&self, state: State) -> Span<'static> {
+        Span::styled(state.badge(), self.theme().state(state))
+    }
+
+    pub fn resource(&self, id: &ResourceId) -> Option<&Resource> {
+        self.digest.snapshot.get(id)
+    }
+
+    pub fn policy(&self, resource: &Resource) -> Policy {
+        self.look.policies.of(&resource.id.name)
+    }
+
+    pub fn moment(&self, time: Time) -> String {
+        self.look.zone.moment(time, self.now)
+    }
+
+    /// Until when all of an entry's alerts are acknowledged, if they are.
+    pub fn acknowledged(&self, entry: &Entry) -> Option<Time> {
+        self.acknowledgements.cover(entry.alerts().map(|cited| (&cited.resource.id, cited.finding)), self.now)
+    }
+}

@@ -1,0 +1,26 @@
+use crate::model::{MINUTE, Seconds, Series, Time};
+
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// The last hour or so in `width` cells, with gaps left blank. It is full at its peak, or at `least_top` if that is higher.
+pub fn sparkline(series: &Series, now: Time, width: usize, least_top: f64) -> String {
+    let step = (60 / width.max(1) as Seconds).max(1) * MINUTE;
+    // The last two minutes are never published yet.
+    let end = (now - 2 * MINUTE).floor(step) + step;
+    let peaks: Vec<_> =
+        (0..width as Seconds).rev().map(|back| series.peak(end - (back + 1) * step, end - back * step)).collect();
+    let top = peaks.iter().flatten().fold(least_top.max(f64::MIN_POSITIVE), |top, &peak| top.max(peak));
+    peaks.iter().map(|peak| peak.map_or(' ', |peak| BARS[((peak / top * 7.0).round() as usize).min(7)])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn peaks_and_gaps_survive() {
+        let values =
+            (0..60).map(|minute| (!(20..40).contains(&minute)).then_some(if minute == 47 { 70.0 } else { 10.0 }));
+        assert_eq!(sparkline(&Series::new(0.into(), MINUTE, values), 3660.into(), 6, 0.0), "▂▂  █▂");
+    }
+}

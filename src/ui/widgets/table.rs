@@ -1,0 +1,119 @@
+//! One table for every list. Only the rows in sight are built.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::Rect,
+    style::{Modifier, Style},
+    text::{Line, Span},
+    widgets::Widget,
+};
+
+use super::{Cursor, shorten, truncate};
+use crate::ui::{Ink, view::View};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fit {
+    Text,
+    Name,
+    Number,
+}
+
+#[derive(Clone, Copy)]
+pub struct Column {
+    title: &'static str,
+    least: u16,
+    most: u16,
+    fit: Fit,
+    /// Columns are dropped, highest first, until the rest fit. Zero is never dropped.
+    expendable: u8,
+}
+
+impl Column {
+    pub const fn text(title: &'static str, least: u16, most: u16) -> Self {
+        Self { title, least, most, fit: Fit::Text, expendable: 0 }
+    }
+
+    /// Wide enough for the longest name, within reason.
+    pub fn name(longest: usize) -> Self {
+        Self { fit: Fit::Name, ..Self::text("NAME", longest.clamp(8, 24) as u16, longest.clamp(12, 80) as u16) }
+    }
+
+    pub const fn number(title: &'static str, width: u16) -> Self {
+        Self { fit: Fit::Number, ..Self::text(title, width, width + 1) }
+    }
+
+    pub const fn expendable(self, expendable: u8) -> Self {
+        Self { expendable, ..self }
+    }
+}
+
+/// Each column's width, with zero for one that is dropped.
+fn widths(columns: &[Column], available: u16) -> Vec<u16> {
+    let mut widths: Vec<u16> = columns.iter().map(|column| column.least).collect();
+    let used = |widths: &[u16]| widths.iter().filter(|&&width| width > 0).map(|width| width + 1).sum::<u16>();
+    for rank in (1..=columns.iter().map(|column| column.expendable).max().unwrap_or(0)).rev() {
+        if used(&widths) > available {
+            widths
+                .iter_mut()
+                .zip(columns)
+                .filter(|(_, column)| column.expendable == rank)
+                .for_each(|(width, _)| *width = 0);
+        }
+    }
+    let mut spare = available.saturating_sub(used(&widths));
+    for (width, column) in widths.iter_mut().zip(columns).filter(|(width, _)| **width > 0) {
+        let extra = spare.min(column.most.saturating_sub(*width));
+        (*width, spare) = (*width + extra, spare - extra);
+    }
+    widths
+}
+
+/// `cells` gives a row's cells from its index. The first row of `area` is for the headings.
+pub fn table<'a>(
+    view: &View,
+    columns: &[Column],
+    (cursor, rows): (&Cursor, usize),
+    cells: impl Fn(usize) -> Vec<Span<'a>>,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
+    let widths = widths(columns, area.width.saturating_sub(1));
+    let mut lines = area.rows();
+    let Some(heading) = lines.next() else { return };
+    row(
+        columns,
+        &widths,
+        columns.iter().map(|column| view.span(column.title, Ink::Muted)).collect(),
+        Style::new(),
+        heading,
+        buffer,
+    );
+    for (index, line) in cursor.window(rows, usize::from(area.height - 1)).zip(lines) {
+        let mut name_style = Style::new();
+        if index == cursor.index {
+            let selection = view.theme().selection();
+            buffer.set_style(line, selection.unwrap_or_default());
+            view.bold("▸", Ink::Accent).render(line, buffer);
+            name_style = name_style.add_modifier(if selection.is_some() {
+                Modifier::BOLD
+            } else {
+                Modifier::BOLD | Modifier::REVERSED
+            });
+        }
+        row(columns, &widths, cells(index), name_style, line, buffer);
+    }
+}
+
+fn row(columns: &[Column], widths: &[u16], cells: Vec<Span>, name_style: Style, line: Rect, buffer: &mut Buffer) {
+    let mut x = line.x + 1;
+    for ((column, &width), cell) in columns.iter().zip(widths).zip(cells).filter(|((_, width), _)| **width > 0) {
+        let area = Rect { x, width, ..line }.intersection(line);
+        let text = match column.fit {
+            Fit::Name => Line::from(Span::styled(shorten(&cell.content, width.into()), cell.style.patch(name_style))),
+            Fit::Text => Line::from(Span::styled(truncate(&cell.content, width.into()), cell.style)),
+            Fit::Number => Line::from(cell).right_aligned(),
+        };
+        text.render(area, buffer);
+        x = x.saturating_add(width + 1);
+    }
+}
