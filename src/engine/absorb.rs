@@ -108,7 +108,9 @@ fn store(resource: &mut Resource, reply: &Reply, now: Time) -> bool {
     let replace = |slot: &mut Option<Arc<Metrics>>, metrics: &Metrics| *slot = Some(Arc::new(metrics.clone()));
     match reply {
         Reply::Settings(settings, counts) => {
-            counts.iter().for_each(|&counts| store_counts(resource, counts, now));
+            if let Some(counts) = counts {
+                store_counts(resource, *counts, now);
+            }
             if matches!(&**settings, Settings::Stream(stream) if stream.reader_count == Some(0)) {
                 resource.readers.clear();
             }

@@ -94,7 +94,7 @@ impl Engine {
     fn watch(&mut self, id: &ResourceId, target: TargetId, origin: Origin) {
         match self.snapshot.resources.get_mut(id) {
             Some(known) if known.origin == Origin::Implied && origin != Origin::Implied => {
-                Arc::make_mut(known).origin = origin
+                Arc::make_mut(known).origin = origin;
             }
             Some(_) => {}
             None => {

@@ -31,6 +31,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// Where it belongs in the story: a finding from when it began, and anything else from when it was seen.
+    pub fn happened(&self) -> Time {
+        if matches!(self.change, Change::Raised | Change::Blind) { self.since } else { self.at }
+    }
+
     pub fn new(at: Time, change: Change, resource: Option<&ResourceId>, text: impl Into<String>) -> Self {
         Self { at, since: at, change, resource: resource.cloned(), finding: None, text: text.into() }
     }

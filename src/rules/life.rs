@@ -28,7 +28,8 @@ pub fn advance(
 
 /// What becomes of `old`, given what matches in its place. A resource has one place for all causes.
 fn follow(old: &Finding, new: Option<Finding>, sights: &Sights, now: Time, easing: Seconds) -> Option<Finding> {
-    let new = new.map(|new| if new.rule == old.rule { Finding { since: old.since, ..new } } else { new });
+    let new =
+        new.map(|new| if new.rule == old.rule { Finding { since: old.since.min(new.since), ..new } } else { new });
     if new
         .as_ref()
         .is_some_and(|new| new.severity > old.severity || (new.severity == old.severity && new.rule <= old.rule))

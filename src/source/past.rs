@@ -28,7 +28,7 @@ impl Backend for Past {
                 }
                 Found::Alarms(alarms) => alarms.iter_mut().for_each(|alarm| alarm.state = "UNKNOWN".into()),
                 Found::Resources(listings) => {
-                    listings.iter_mut().filter_map(|listing| listing.settings.as_mut()).for_each(forget_state)
+                    listings.iter_mut().filter_map(|listing| listing.settings.as_mut()).for_each(forget_state);
                 }
                 Found::Account(_) | Found::Failed(_) => {}
             }

@@ -128,8 +128,9 @@ impl Session {
             }
         }
         let changed = self.absorb_answers();
-        let is_time =
-            (self.clock.now() - self.last_tick).abs() >= TICK || (changed && self.snapshot().mode == Mode::Past);
+        // The first load is planned for and costed as it arrives.
+        let is_starting = self.snapshot().first_seen.is_some_and(|at| self.clock.now() - at < TICK);
+        let is_time = (self.clock.now() - self.last_tick).abs() >= TICK || (changed && is_starting);
         if is_time {
             self.tick();
         }

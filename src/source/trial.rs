@@ -35,7 +35,7 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Trial {
         match found {
             Ok(Found::Account(own)) => account = Some(own),
             Ok(Found::Resources(listings)) => {
-                ids.extend(listings.into_iter().map(|listing| listing.id).find(|id| watch.selection.admits(&id.name)))
+                ids.extend(listings.into_iter().map(|listing| listing.id).find(|id| watch.selection.admits(&id.name)));
             }
             Ok(Found::Mappings(mappings)) => consumed = mappings.into_iter().next(),
             Ok(Found::Alarms(_)) => {}

@@ -65,7 +65,7 @@ impl App {
             Action::Help => self.overlay = Some(Overlay::help()),
             Action::Filter => self.overlay = Some(Overlay::ask(Question::Filter, &self.view.filter)),
             Action::Note if self.view.playback.is_some() || self.latest.snapshot.mode == Mode::Past => {
-                self.say("notes can be added only while watching live")
+                self.say("notes can be added only while watching live");
             }
             Action::Note => self.overlay = Some(Overlay::ask(Question::Note, "")),
             Action::MfaCode if self.view.mfa_device.is_none() => self.say("no MFA code is needed now"),
@@ -92,7 +92,7 @@ impl App {
             (Action::Flow, Some(id)) => self.open(Flow::new(id)),
             (Action::Dlq | Action::Upstream | Action::Downstream, Some(id)) => self.follow_link(action, &id),
             (Action::Flow | Action::Dlq | Action::Upstream | Action::Downstream, None) => {
-                self.say("select a resource first")
+                self.say("select a resource first");
             }
             _ => {
                 if let Some((signal, _)) = Signal::iter().zip(PANES).find(|&(_, pane)| pane == action) {
@@ -119,7 +119,7 @@ impl App {
         match watched[..] {
             [only] => self.open(Detail::new(only.id.clone())),
             [] if action != Action::Downstream || resource.mappings.is_empty() => {
-                self.say(format!("{} has no {noun} that is watched", from.name))
+                self.say(format!("{} has no {noun} that is watched", from.name));
             }
             _ => self.open(Flow::new(from.clone())),
         }

@@ -168,7 +168,7 @@ impl Dashboard {
             match self.store.as_deref().map(acknowledgements::load) {
                 Some(Ok(stored)) => self.app.set_acknowledgements(stored),
                 failed => {
-                    self.app.warn("acknowledgements", failed.and_then(Result::err).map(|error| error.to_string()))
+                    self.app.warn("acknowledgements", failed.and_then(Result::err).map(|error| error.to_string()));
                 }
             }
         }

@@ -43,7 +43,7 @@ pub fn write(facts: &Postmortem, snapshot: &Snapshot, zone: Zone, is_torn: bool)
             + estimates,
         section("Time over threshold", &["Resource", "Finding", "Worst", "From", "To", "For"], page.findings()),
         section("When we were blind", &["From", "To", "For", "What"], page.blindness()),
-        section("Timeline", &["Time", "Resource", "Change", "Detail"], page.timeline()),
+        section("Timeline", &["Began", "Seen", "Resource", "Change", "Detail"], page.timeline()),
     ]
     .join("\n\n")
 }
@@ -129,11 +129,14 @@ impl Page<'_> {
     }
 
     fn timeline(&self) -> Vec<Vec<String>> {
-        let rows = self.facts.events.iter().map(|event| {
+        let mut events: Vec<_> = self.facts.events.iter().collect();
+        events.sort_by_key(|event| event.happened());
+        let rows = events.into_iter().map(|event| {
             let change = event
                 .finding
                 .map_or(event.change.to_string(), |(rule, severity)| format!("{rule} {} ({severity})", event.change));
             vec![
+                self.time(event.happened()),
                 self.time(event.at),
                 event.resource.as_ref().map(|id| self.name(id)).unwrap_or_default(),
                 change,

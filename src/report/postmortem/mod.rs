@@ -77,9 +77,10 @@ impl Ledger {
         for (key, series) in resource.metrics.iter() {
             let Some(index) = KEPT.iter().position(|&metric| metric == key.metric) else { continue };
             // A revision only ever adds to a sum or raises a maximum, and the worst reader stands for all.
-            series.points().for_each(|(at, value)| {
-                _ = self.minutes[index].entry(at).and_modify(|kept| *kept = kept.max(value)).or_insert(value)
-            });
+            for (at, value) in series.points() {
+                let kept = self.minutes[index].entry(at).or_default();
+                *kept = kept.max(value);
+            }
         }
         self.retention = resource.queue().map(|queue| queue.retention.into());
         self.is_dlq = resource.is_dead_letter_queue();

@@ -23,6 +23,9 @@ pub fn no_dlq(case: Case) -> Outcome {
 }
 
 pub fn missing(case: Case) -> Outcome {
+    if case.resource.id.kind == Kind::Queue {
+        case.needs(Aspect::Settings)?;
+    }
     Ok(case.resource.dead_letter_queues().find(|dlq| case.world.missing.contains(dlq)).map(|dlq| {
         let summary = format!("its DLQ {} does not exist", dlq.name);
         flaw(Critical, summary, "Failed messages have nowhere to go.", "Create the queue, or name another.")

@@ -127,7 +127,7 @@ pub fn audit(world: &Snapshot, policies: &Policies) -> Audit {
         for check in Check::iter().filter(|check| check.applies_to(resource.id.kind) && !policy.ignores(*check)) {
             match check.run(case) {
                 Ok(flaw) => {
-                    audit.findings.extend(flaw.map(|flaw| AuditFinding { check, resource: resource.id.clone(), flaw }))
+                    audit.findings.extend(flaw.map(|flaw| AuditFinding { check, resource: resource.id.clone(), flaw }));
                 }
                 Err(reason) => audit.skip(check, reason, Some(&resource.id)),
             }

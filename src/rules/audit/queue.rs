@@ -3,7 +3,7 @@
 use super::{Outcome, flaw};
 use crate::{
     model::{
-        Aspect, Kind, Metric, Prices, QueueSettings,
+        Aspect, Kind, Metric, Prices,
         Severity::{Critical, Info, Warning},
         units::{count, dollars, rate},
     },
@@ -88,7 +88,8 @@ pub fn aws_managed_key(case: Case) -> Outcome {
         .iter()
         .map(|link| &link.other)
         .find(|sender| matches!(sender.kind, Kind::Topic | Kind::Rule));
-    Ok(sender.filter(|_| case.resource.queue().is_some_and(QueueSettings::has_aws_managed_key)).map(|sender| {
+    let has_managed_key = case.queue()?.has_aws_managed_key();
+    Ok(sender.filter(|_| has_managed_key).map(|sender| {
         let summary = format!("it uses alias/aws/sqs, and {} {} sends to it", sender.kind, sender.name);
         flaw(
             Critical,

@@ -9,7 +9,7 @@ mod stalls;
 mod tests;
 mod view;
 
-use view::Queue;
+use view::{ENOUGH, Queue};
 
 use super::{
     Assessment, Case,
@@ -78,12 +78,8 @@ pub fn assess(case: Case) -> Assessment {
 pub fn divergence_history(resource: &Resource) -> Series {
     let (world, policy, settings) = Default::default();
     let queue = Queue::new(Case { resource, world: &world, policy: &policy, now: Time::default() }, &settings);
-    let minutes = queue.received.len();
-    Series::new(
-        queue.received.back(minutes),
-        MINUTE,
-        (0..minutes).rev().map(|ago| known(queue.divergence_at(ago, 1.0))),
-    )
+    let shares = queue.divergences(resource.verdict.cause().map(|cause| cause.rule), 1.0);
+    Series::new(shares.back(shares.len()), MINUTE, shares.iter().copied().map(known))
 }
 
 /// Whether a cause could turn out to be something that happens at this hour every day.
@@ -117,10 +113,11 @@ fn add_gauges(assessment: &mut Assessment, queue: &Queue, cause: Option<Rule>) {
     let age = Reading::new(case, Signal::OldestAge, &queue.age);
     assessment.add(Reading { value: vitals.age, levels: queue.age_levels, at_most: age_at_most, ..age }.judge(case));
 
-    let shares = queue.divergences();
+    let shares = queue.divergences(cause, ENOUGH);
     let explained = cause.is_none() && queue.divergence() < 0.5;
     let at_most = if explained { Severity::Info } else { Severity::Critical };
-    let value = known(queue.divergence_at(0, 1.0)).filter(|_| !queue.frame.has_gone_quiet());
+    let value = known(shares.recent(1).latest()).or_else(|| known(queue.divergence_at(0, 1.0)));
+    let value = value.filter(|_| !queue.frame.has_gone_quiet());
     assessment.add(Reading { value, at_most, ..Reading::new(case, Signal::Divergence, &shares) }.judge(case));
 
     let limit = case.policy.in_flight_limit();

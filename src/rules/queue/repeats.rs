@@ -88,7 +88,7 @@ pub fn retry_churn(queue: &Queue) -> Option<Finding> {
     let share = queue.divergence();
     let half = |ago| queue.undeleted(ago, 5) / queue.received.before(ago).recent(5).total();
     let lasts = share >= level && half(0) >= level / 2.0 && half(5) >= level / 2.0;
-    let shares = lasts.then(|| queue.divergences())?;
+    let shares = lasts.then(|| queue.divergences(None, ENOUGH))?;
     let usual = shares.before(shares.run(|share| share >= level / 2.0)).recent(30).mean();
     let usual = if usual.is_nan() { shares.before(10).low() } else { usual };
     let is_usual = share < 2.0 * usual && share < 0.5 && !standing && !queue.is_late();

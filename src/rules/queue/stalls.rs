@@ -71,7 +71,7 @@ pub fn consumers_stopped(queue: &Queue) -> Option<Finding> {
                     .then(|| format!("{} are still in flight, so workers may have hung", count(queue.held()))),
             )
             .because(halted_pipe(queue))
-            .advise("Check that the consumers are running, then their IAM, KMS and network access.")
+            .advise("Check that the consumers run, then their IAM, KMS and network access.")
     })
 }
 

@@ -1,7 +1,7 @@
 //! A queue's series and the figures that several rules share. Rates are per minute.
 
 use crate::{
-    model::{DAY, Levels, Metric, QueueSettings, Severity, Signal, Time, Usual, units::rate},
+    model::{DAY, Levels, Metric, QueueSettings, Rule, Severity, Signal, Time, Usual, units::rate},
     rules::{
         Case,
         case::critical_if,
@@ -165,11 +165,16 @@ impl<'a> Queue<'a> {
         self.divergence_at(0, ENOUGH)
     }
 
-    pub fn divergences(&self) -> Minutes {
-        Minutes {
-            end: self.received.end,
-            values: (0..self.received.len()).rev().map(|ago| self.divergence_at(ago, ENOUGH)).collect(),
-        }
+    /// The share undeleted at each minute. Once deletes have stopped, messages still in flight count as undeleted too.
+    pub fn divergences(&self, cause: Option<Rule>, enough: f64) -> Minutes {
+        let has_stopped = matches!(cause, Some(Rule::NotDeleting | Rule::InflightCeiling));
+        let plain = |ago| {
+            let [received, deleted] =
+                [&self.received, &self.deleted].map(|series| series.before(ago).recent(5).total());
+            if received >= enough { (1.0 - deleted / received).max(0.0) } else { f64::NAN }
+        };
+        let share = |ago| if has_stopped { plain(ago) } else { self.divergence_at(ago, enough) };
+        Minutes { end: self.received.end, values: (0..self.received.len()).rev().map(share).collect() }
     }
 
     /// The share of the minutes before the present trouble in which a consumer was seen.

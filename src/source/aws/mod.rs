@@ -1,5 +1,7 @@
 //! AWS itself. Nothing outside this folder names the SDK.
 
+#![expect(clippy::redundant_closure_for_method_calls, reason = "the SDK's type paths are longer than the closures")]
+
 mod calls;
 mod cloudwatch;
 mod errors;

@@ -45,12 +45,12 @@ fn troubled_queues() -> Vec<Node> {
         .dead_letters_to("emails-dlq", 3)
         .consumed_by("send-email", |mapping| mapping.batch_size = 10),
         Node::dlq("emails-dlq").alarmed_on("NumberOfMessagesSent"),
-        Node::queue("payments", daily(18.0, 0.6, |load, at| load.except(at, -34.0..12.0, |load| load.failing = 0.34)))
+        Node::queue("payments", daily(18.0, 0.6, |load, at| load.except(at, -44.0..12.0, |load| load.failing = 0.34)))
             .set(|queue| queue.visibility_timeout = 60)
             .consumed_by("charge-card", |_| ())
             .tagged("owner", "payments team"),
-        Node::queue("ledger.fifo", daily(12.0, 3.0, |load, at| load.except(at, -9.0..30.0, |load| load.groups = 2.0))),
-        Node::queue("exports", daily(20.0, 1.5, |load, at| load.except(at, -26.0..15.0, |load| load.hot_rate = 45.0))),
+        Node::queue("ledger.fifo", daily(12.0, 3.0, |load, at| load.except(at, -15.0..30.0, |load| load.groups = 2.0))),
+        Node::queue("exports", daily(20.0, 1.5, |load, at| load.except(at, -38.0..15.0, |load| load.hot_rate = 45.0))),
         Node::queue(
             "thumbnails",
             daily(8.0, 2.0, |load, at| load.except(at, 1.0..35.0, |load| load.reserved_concurrency = Some(4))),
@@ -59,9 +59,9 @@ fn troubled_queues() -> Vec<Node> {
         .consumed_by("resize-image", |_| ()),
         Node::queue(
             "search-index",
-            daily(60.0, 0.5, |load, at| load.except(at, -21.0..14.0, |load| load.failing = 1.0)),
+            daily(60.0, 0.5, |load, at| load.except(at, -29.0..14.0, |load| load.failing = 1.0)),
         )
-        .set(|queue| queue.visibility_timeout = 1500),
+        .set(|queue| queue.visibility_timeout = 2400),
         Node::queue("audit-log", daily(5.0, 0.2, |load, at| load.except(at, 2.0..20.0, |load| load.is_off = true)))
             .consumed_by("store-audit", |_| ()),
         Node::queue("shipping", |_| Load { rate: 0.0, ..Load::steady(6.0, 1.0) })
@@ -80,9 +80,9 @@ fn look_alikes() -> Vec<Node> {
         ),
         Node::queue("webhooks", daily(25.0, 0.3, |load, _| Load { failing: 0.03, ..load }))
             .set(|queue| queue.open_to_services = vec!["sns.amazonaws.com".into()]),
-        Node::queue("inventory.fifo", calm(30.0, 1.4)),
+        Node::queue("stock.fifo", calm(30.0, 1.4)),
         Node::queue("analytics", |_| Load { rate: 0.0, ..Load::steady(40.0, 0.2) }),
-        Node::queue("legacy-import", |_| Load::idle()).set(|queue| queue.sqs_encrypted = false),
+        Node::queue("old-import", |_| Load::idle()).set(|queue| queue.sqs_encrypted = false),
     ]
 }
 
@@ -103,7 +103,7 @@ fn streams() -> Vec<Node> {
 }
 
 fn upstream() -> Vec<Node> {
-    let group = ConsumerGroupSettings { cluster: "shop".into(), group: "fraud".into(), topic: "cards".into() };
+    let group = ConsumerGroupSettings { cluster: "shop".into(), group: "risk".into(), topic: "tx".into() };
     vec![
         Node::new(Kind::Topic, "order-events", calm(30.0, 1.0))
             .delivers_to("orders", Some("order-events-dlq"))
@@ -112,10 +112,10 @@ fn upstream() -> Vec<Node> {
         Node::new(
             Kind::Rule,
             "order-paid",
-            daily(6.0, 1.0, |load, at| load.except(at, -24.0..10.0, |load| load.is_off = true)),
+            daily(6.0, 1.0, |load, at| load.except(at, -33.0..10.0, |load| load.is_off = true)),
         )
         .delivers_to("shipping", None),
-        Node::pipe("enrich-analytics", "analytics", "enrich", |_| Load::idle()),
+        Node::pipe("enrichment", "analytics", "enrich", |_| Load::idle()),
         Node::new(Kind::ScheduleGroup, "reminders", calm(0.5, 1.0)),
         Node::consumer_group(group, calm(400.0, 0.01)),
         Node::new(Kind::Kms, "kms-requests", calm(9000.0, 1.0)),

@@ -17,10 +17,10 @@ use crate::{
 pub fn header(view: &View, area: Rect, buffer: &mut Buffer) {
     let mut rows = widgets::padded(area).rows();
     if let Some(row) = rows.next() {
-        widgets::spread(&place(view, row.width), freshness(view), row, buffer);
+        widgets::spread(place(view, row.width), freshness(view), row, buffer);
     }
     if let Some(row) = rows.next() {
-        widgets::spread(&tally(view), first_loss(view), row, buffer);
+        widgets::spread(tally(view), first_loss(view), row, buffer);
     }
 }
 

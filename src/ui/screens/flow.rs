@@ -8,12 +8,13 @@ use ratatui::{
 };
 
 use super::{
-    Screen,
+    Screen, detail,
     neighbours::{self, Neighbour},
     why,
 };
 use crate::{
-    model::ResourceId,
+    digest::Entry,
+    model::{HOUR, MINUTE, ResourceId, units::Unit},
     ui::{
         Action, Ink,
         view::View,
@@ -143,31 +144,49 @@ fn draw_links(
     }
 }
 
+/// The selected node's verdict and, if there is room, its traffic.
+fn draw_selected(view: &View, entry: &Entry, area: Rect, buffer: &mut Buffer) {
+    let (resource, has_room) = (&entry.resource, area.width >= 120 && area.height >= 10);
+    let [words, chart] = Layout::horizontal([Constraint::Fill(1), Constraint::Fill(has_room.into())]).areas(area);
+    let words = widgets::padded(widgets::frame(
+        view,
+        vec![view.bold(view.digest.title(resource), Ink::Text)],
+        Ink::Border,
+        words,
+        buffer,
+    ));
+    let mut facts = Facts::new(view, words.width, 8);
+    if has_room {
+        why::in_full(view, entry, false, &mut facts);
+    } else {
+        why::in_brief(entry).into_iter().for_each(|(label, text)| facts.add(label, text, Ink::Text));
+    }
+    widgets::lines(facts.lines, words, buffer);
+    let end = view.now.floor(MINUTE);
+    let mut charts = detail::charts(view, resource, &resource.metrics, end - HOUR, end).into_iter();
+    if let Some((spec, traffic)) = charts.find(|(spec, _)| spec.unit == Unit::PerSecond) {
+        detail::draw_chart(view, spec.title, &traffic, chart, buffer);
+    }
+}
+
 impl Screen for Flow {
     fn draw(&self, view: &View, area: Rect, buffer: &mut Buffer) {
-        let [map, words] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(if area.height >= 36 { 14 } else { 4 })])
-                .areas(area);
+        let columns = self.columns(view);
+        let tallest = columns.iter().map(Vec::len).max().unwrap_or(0).clamp(3, 20) as u16;
+        let map_height = (tallest * NODE_HEIGHT + 2).min(area.height.saturating_sub(5));
+        let [map, below] = Layout::vertical([Constraint::Length(map_height), Constraint::Fill(1)]).areas(area);
         let (node, link) = (Constraint::Length((area.width / 4).min(36)), Constraint::Length((area.width / 8).min(18)));
         let [left, inbound, middle, outbound, right] =
             Layout::horizontal([node, link, node, link, node]).flex(Flex::Center).areas(map);
-        let columns = self.columns(view);
         let [upstream, centre, downstream] = [(0, left), (1, middle), (2, right)]
             .map(|(index, area)| self.draw_column(view, index, &columns[index], area, buffer));
         if let Some(&(row, _)) = centre.first() {
             draw_links(view, &upstream, row, true, inbound, buffer);
             draw_links(view, &downstream, row, false, outbound, buffer);
         }
-        let Some(entry) = self.subject(view).and_then(|id| view.digest.entry(&id)) else { return };
-        let mut facts = Facts::new(view, words.width.saturating_sub(2), 6);
-        if words.height > 4 {
-            why::in_full(view, entry, false, &mut facts);
-        } else {
-            why::in_brief(entry).into_iter().for_each(|(label, text)| facts.add(label, text, Ink::Text));
+        if let Some(entry) = self.subject(view).and_then(|id| view.digest.entry(&id)) {
+            draw_selected(view, entry, below, buffer);
         }
-        let [rule, words] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(words);
-        widgets::rule(view, &view.digest.title(&entry.resource), rule.width).render(rule, buffer);
-        widgets::lines(facts.lines, widgets::padded(words), buffer);
     }
 
     fn hints(&self) -> &'static [Action] {

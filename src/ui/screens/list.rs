@@ -140,7 +140,7 @@ impl List {
             Order::Age => rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.verdict.vitals.age)),
             Order::Waiting => rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.waiting())),
             Order::Traffic => {
-                rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.verdict.vitals.incoming))
+                rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.verdict.vitals.incoming));
             }
         }
         rows

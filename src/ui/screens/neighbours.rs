@@ -37,13 +37,14 @@ impl Neighbour {
         };
         let (resource, verdict) = (&entry.resource, &entry.resource.verdict);
         let waiting = resource.waiting().map(|waiting| format!("{} waiting", count(waiting)));
+        let traffic = verdict.vitals.incoming.map(|rate| format!("{}/s", count(rate)));
         let words = verdict.headline().map(|finding| finding.rule.words()).or(verdict.healthy.map(Healthy::words));
         Self {
             role,
             name: id.name.to_string(),
             id: Some(id.clone()),
             state: Some(verdict.state),
-            note: words.or(waiting).unwrap_or_else(|| id.kind.to_string()),
+            note: words.or(waiting).or(traffic).unwrap_or_default(),
             flow,
         }
     }
@@ -156,5 +157,5 @@ fn function(source: &Resource, mapping: &Mapping) -> Neighbour {
 
 /// Stands for the applications at either end of a queue, which AWS does not name.
 pub fn unnamed(role: &'static str, rate: Option<f64>) -> Neighbour {
-    Neighbour::unwatched(role, format!("{role}s"), "AWS names none", per_second(rate))
+    Neighbour::unwatched(role, "applications".into(), "not named by AWS", per_second(rate))
 }

@@ -120,7 +120,7 @@ impl Overview {
             widgets::shorten(&view.digest.title(&entry.resource), why.width.saturating_sub(6).into())
         });
         let inner = widgets::padded(widgets::frame(view, vec![view.bold(name, Ink::Text)], Ink::Border, why, buffer));
-        let mut facts = Facts::new(view, inner.width, 6);
+        let mut facts = Facts::new(view, inner.width, 8);
         entry.into_iter().for_each(|entry| why::in_full(view, entry, false, &mut facts));
         if facts.lines.len() > inner.height.into() {
             facts.lines.retain(|line| line.width() > 0);
@@ -204,7 +204,7 @@ fn nothing_listed(view: &View, width: u16) -> Vec<Line<'static>> {
             Ink::Muted,
         ),
         Some(group) => {
-            facts.add("", format!("Nothing can be listed: {}. {}", group.title(), group.failure.message), Ink::Unknown)
+            facts.add("", format!("Nothing can be listed: {}. {}", group.title(), group.failure.message), Ink::Unknown);
         }
         None if !targets.is_empty()
             && targets.iter().all(Target::is_listed)

@@ -36,17 +36,18 @@ fn name(event: &Event) -> &str {
     event.resource.as_ref().map_or("", |id| &id.name)
 }
 
+fn newest_first(view: &View) -> impl Iterator<Item = &Event> {
+    let mut events: Vec<_> = view.digest.snapshot.timeline.events().collect();
+    events.sort_by_key(|event| event.happened());
+    events.into_iter().rev()
+}
+
 /// The newest events that fit, without the thresholds that only echo a cause.
 pub fn draw_latest(view: &View, area: Rect, buffer: &mut Buffer) {
     let has_cause = |event: &Event| {
         event.resource.as_ref().and_then(|id| view.resource(id)).is_some_and(|it| it.verdict.cause().is_some())
     };
-    let events = view
-        .digest
-        .snapshot
-        .timeline
-        .events()
-        .rev()
+    let events = newest_first(view)
         .filter(|event| !(event.finding.is_some_and(|(rule, _)| rule.is_threshold()) && has_cause(event)));
     let line = |event: &Event| {
         let what = match (event.change, event.finding) {
@@ -58,7 +59,7 @@ pub fn draw_latest(view: &View, area: Rect, buffer: &mut Buffer) {
         let what = widgets::truncate(&what, usize::from(area.width).saturating_sub(7 + name.chars().count()));
         let name = if name.is_empty() { name } else { name + " " };
         Line::from(vec![
-            view.span(view.look.zone.format(event.at, "%H:%M "), Ink::Muted),
+            view.span(view.look.zone.format(event.happened(), "%H:%M "), Ink::Muted),
             view.span(name, Ink::Text),
             view.span(what, ink(event)),
         ])
@@ -87,7 +88,7 @@ impl Screen for TimelineScreen {
                 )
                 .render(table, buffer);
         };
-        let is_old = self.events.last().is_some_and(|oldest| view.now - oldest.at > 12 * 3600);
+        let is_old = self.events.last().is_some_and(|oldest| view.now - oldest.happened() > 12 * 3600);
         let (format, width) = if is_old { ("%b %d %T", 15) } else { ("%T", 8) };
         let longest = self.events.iter().map(|event| name(event).len()).max().unwrap_or(0);
         let columns = [
@@ -100,7 +101,7 @@ impl Screen for TimelineScreen {
         let cells = |index: usize| {
             let event = &self.events[index];
             let rule = event.finding.map_or_else(Span::default, |(rule, _)| view.span(rule.words(), ink(event)));
-            let time = view.span(view.look.zone.format(event.at, format), Ink::Muted);
+            let time = view.span(view.look.zone.format(event.happened(), format), Ink::Muted);
             vec![
                 time,
                 view.span(name(event), Ink::Text),
@@ -112,7 +113,7 @@ impl Screen for TimelineScreen {
         widgets::table(view, &columns, (&self.cursor, self.events.len()), cells, table, buffer);
         let mut facts = Facts::new(view, words.width.saturating_sub(2), 0);
         let severity = selected.finding.map(|(_, severity)| format!("{severity} ")).unwrap_or_default();
-        facts.add(&format!("{severity}since {}:", view.moment(selected.since)), &selected.text, Ink::Text);
+        facts.add(&format!("{severity}seen at {}:", view.moment(selected.at)), &selected.text, Ink::Text);
         widgets::lines(facts.lines, widgets::padded(words), buffer);
     }
 
@@ -131,7 +132,7 @@ impl Screen for TimelineScreen {
             filter.is_empty()
                 || format!("{} {} {}", name(event), event.change, event.text).to_lowercase().contains(&filter)
         };
-        self.events = view.digest.snapshot.timeline.events().rev().filter(matches).cloned().collect();
+        self.events = newest_first(view).filter(matches).cloned().collect();
         self.cursor.index = self.events.iter().position(|event| Some(event) == selected.as_ref()).unwrap_or(0);
     }
 

@@ -3,7 +3,7 @@
 use ratatui::{
     buffer::Buffer,
     layout::{Constraint, Layout, Rect},
-    text::Line,
+    text::{Line, Span},
     widgets::Widget,
 };
 
@@ -31,11 +31,11 @@ pub struct Wallboard {
 impl Screen for Wallboard {
     fn draw(&self, view: &View, area: Rect, buffer: &mut Buffer) {
         let is_stale = view.digest.snapshot.is_blind(view.now);
-        let tiles = (area.height / 8).max(2);
+        let (tiles, is_large) = ((area.height / 10).max(2), area.width >= 140 && area.height >= 36);
         let heights = [
-            Constraint::Fill(5),
+            Constraint::Fill(if is_large { 2 } else { 4 }),
             Constraint::Length(1),
-            Constraint::Fill(6),
+            Constraint::Fill(5),
             Constraint::Length(1),
             Constraint::Length(tiles),
         ];
@@ -50,8 +50,12 @@ impl Screen for Wallboard {
             widgets::big_text(&view.look.zone.format(view.now, "%T"), view.theme().ink(Ink::Muted), clock, buffer);
         }
         let shown = &self.problems[..self.problems.len().min(MOST_PROBLEMS)];
-        let cards = Layout::horizontal(vec![Constraint::Fill(1); shown.len()]).split(middle);
-        shown.iter().zip(cards.iter()).for_each(|(entry, &card)| draw_card(view, entry, is_stale, card, buffer));
+        let shares = vec![Constraint::Fill(1); shown.len()];
+        let cards = if is_large { Layout::vertical(shares) } else { Layout::horizontal(shares) }.split(middle);
+        shown
+            .iter()
+            .zip(cards.iter())
+            .for_each(|(entry, &card)| draw_card(view, entry, is_stale, is_large, card, buffer));
         let recoveries = view.digest.rows().filter_map(|entry| {
             Some(format!("{} recovered {} ago", entry.resource.id.name, duration(entry.recovered(view.now)?)))
         });
@@ -140,16 +144,32 @@ impl Wallboard {
     }
 }
 
-fn draw_card(view: &View, entry: &Entry, is_stale: bool, area: Rect, buffer: &mut Buffer) {
+/// On a large screen a card is a whole row, which has room for the name in large letters too.
+fn draw_card(view: &View, entry: &Entry, is_stale: bool, is_row: bool, area: Rect, buffer: &mut Buffer) {
     let ink = if is_stale { Ink::Muted } else { cells::tone(view, entry) };
     let name = widgets::shorten(&view.digest.title(&entry.resource), area.width.saturating_sub(11).into());
     let badge = if is_stale { view.span("was", Ink::Muted) } else { cells::state(view, entry) };
     let inner = widgets::frame(view, vec![badge, view.bold(format!(" {name}"), Ink::Text)], ink, area, buffer);
-    let [figure, words] = Layout::vertical([Constraint::Fill(1), Constraint::Length(3)]).areas(inner);
     let (number, meaning) = entry.key_figure(view.now);
-    widgets::big_text(&number, view.theme().ink(ink), widgets::padded(figure), buffer);
     let outlook = view.acknowledged(entry).map_or_else(|| entry.outlook(view.now), |_| "acknowledged".into());
-    let lines =
+    let words =
         [view.span(meaning, Ink::Muted), view.bold(entry.words().to_uppercase(), Ink::Text), view.bold(outlook, ink)];
-    widgets::lines(lines.map(|span| Line::from(span).centered()), words, buffer);
+    if is_row {
+        let [figure, name] = Layout::horizontal([Constraint::Percentage(27), Constraint::Fill(1)]).areas(inner);
+        let large_name =
+            widgets::shorten(&entry.resource.id.name, usize::from(name.width / 8)).replace('…', "~").to_uppercase();
+        widgets::big_text(&number, view.theme().ink(ink), figure.centered_vertically(Constraint::Max(7)), buffer);
+        widgets::big_text(
+            &format!("{large_name:0$}", usize::from(name.width / 8).min(14)),
+            view.theme().ink(if is_stale { ink } else { Ink::Text }),
+            name,
+            buffer,
+        );
+        let spaced: Line = words.into_iter().flat_map(|span| [Span::raw("  "), span, Span::raw("  ")]).collect();
+        return spaced
+            .render(Rect { y: inner.bottom(), height: 1, ..widgets::padded(inner) }.intersection(area), buffer);
+    }
+    let [figure, caption] = Layout::vertical([Constraint::Fill(1), Constraint::Length(3)]).areas(inner);
+    widgets::big_text(&number, view.theme().ink(ink), figure, buffer);
+    widgets::lines(words.map(|span| Line::from(span).centered()), caption, buffer);
 }

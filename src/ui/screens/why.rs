@@ -75,7 +75,7 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
 fn outlook(view: &View, entry: &Entry, facts: &mut Facts) {
     let (resource, now) = (&entry.resource, view.now);
     let (forecast, policy) = (resource.verdict.forecast, view.policy(resource));
-    let when = |at: Time| format!("{}, at about {}", roughly(at.since(now)), view.moment(at));
+    let when = |at: Time| format!("in {}, at about {}", roughly(at.since(now)), view.moment(at));
     let has_command = entry.findings().any(|it| {
         it.finding
             .remedy
@@ -83,15 +83,9 @@ fn outlook(view: &View, entry: &Entry, facts: &mut Facts) {
             .is_some_and(|remedy| digest::command(&view.digest.snapshot, it.resource, remedy).is_some())
     });
     let lines = [
-        (
-            "loss",
-            forecast.first_loss_at.filter(|&at| at > now).map(|at| format!("data starts to expire in {}", when(at))),
-        ),
-        (
-            "limit",
-            forecast.ceiling_at.filter(|&at| at > now).map(|at| format!("in flight reaches its limit in {}", when(at))),
-        ),
-        ("empty", forecast.drained_at.map(|at| format!("it drains in {}", when(at)))),
+        ("loss", forecast.first_loss_at.filter(|&at| at > now).map(&when)),
+        ("limit", forecast.ceiling_at.filter(|&at| at > now).map(&when)),
+        ("empty", forecast.drained_at.map(when)),
         ("wait", forecast.wait.map(|wait| format!("a message sent now waits {}", roughly(wait)))),
         (
             "fix",

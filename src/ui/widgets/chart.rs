@@ -130,7 +130,7 @@ impl Chart {
             levels.into_iter().filter_map(|(level, ink)| Some((level.filter(|&level| level <= canvas.top)?, ink)));
         levels.clone().for_each(|(level, ink)| label(level, ink));
         levels.for_each(|(level, ink)| {
-            buffer.set_string(plot.x, row_of(level), "╌".repeat(plot.width.into()), theme.ink(ink))
+            buffer.set_string(plot.x, row_of(level), "╌".repeat(plot.width.into()), theme.ink(ink));
         });
     }
 

@@ -51,13 +51,17 @@ pub fn rule(view: &View, title: &str, width: u16) -> Line<'static> {
     ])
 }
 
-/// Draws two lines on one row. The right one gives way by dropping spans from its start.
-pub fn spread(left: &Line, mut right: Vec<Span>, area: Rect, buffer: &mut Buffer) {
+/// Draws two lines on one row. Spans give way from the middle outwards, the right line's first.
+pub fn spread(mut left: Line, mut right: Vec<Span>, area: Rect, buffer: &mut Buffer) {
     while right.len() > 1 && left.width() + 1 + right.iter().map(Span::width).sum::<usize>() > area.width.into() {
         right.remove(0);
     }
     let right = Line::from(right).right_aligned();
-    left.render(Rect { width: area.width.saturating_sub(right.width() as u16), ..area }, buffer);
+    let room = area.width.saturating_sub(right.width() as u16);
+    while left.spans.len() > 3 && left.width() > room.into() {
+        left.spans.pop();
+    }
+    left.render(Rect { width: room, ..area }, buffer);
     right.render(area, buffer);
 }
 

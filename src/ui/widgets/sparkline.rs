@@ -1,6 +1,7 @@
 use crate::model::{MINUTE, Seconds, Series, Time};
 
-const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// Short of a full cell, so that sparklines on neighbouring rows do not merge.
+const BARS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
 
 /// The last hour or so in `width` cells, with gaps left blank. It is full at its peak, or at `least_top` if that is higher.
 pub fn sparkline(series: &Series, now: Time, width: usize, least_top: f64) -> String {
@@ -10,7 +11,7 @@ pub fn sparkline(series: &Series, now: Time, width: usize, least_top: f64) -> St
     let peaks: Vec<_> =
         (0..width as Seconds).rev().map(|back| series.peak(end - (back + 1) * step, end - back * step)).collect();
     let top = peaks.iter().flatten().fold(least_top.max(f64::MIN_POSITIVE), |top, &peak| top.max(peak));
-    peaks.iter().map(|peak| peak.map_or(' ', |peak| BARS[((peak / top * 7.0).round() as usize).min(7)])).collect()
+    peaks.iter().map(|peak| peak.map_or(' ', |peak| BARS[((peak / top * 5.0).round() as usize).min(5)])).collect()
 }
 
 #[cfg(test)]
@@ -21,6 +22,6 @@ mod tests {
     fn peaks_and_gaps_survive() {
         let values =
             (0..60).map(|minute| (!(20..40).contains(&minute)).then_some(if minute == 47 { 70.0 } else { 10.0 }));
-        assert_eq!(sparkline(&Series::new(0.into(), MINUTE, values), 3660.into(), 6, 0.0), "▂▂  █▂");
+        assert_eq!(sparkline(&Series::new(0.into(), MINUTE, values), 3660.into(), 6, 0.0), "▂▂  ▆▂");
     }
 }

@@ -19,7 +19,7 @@ use crate::{
 
 pub fn all(view: &View, entry: &Entry, width: u16) -> Vec<Line<'static>> {
     let resource = &entry.resource;
-    let mut verdict = Facts::new(view, width, 6);
+    let mut verdict = Facts::new(view, width, 8);
     why::in_full(view, entry, true, &mut verdict);
     let mut facts = Facts::new(view, width, 12);
     facts.lines = verdict.lines;
@@ -128,7 +128,7 @@ fn links(view: &View, resource: &Resource, facts: &mut Facts) {
         facts.heading("Links");
     }
     for neighbour in all {
-        let state = neighbour.state.map(|state| format!("{} ", state.badge())).unwrap_or_default();
+        let state = neighbour.state.map(|state| format!("{}, ", state.badge())).unwrap_or_default();
         let ink = neighbour.state.filter(|state| state.is_trouble()).map_or(Ink::Text, Ink::from);
         facts.add(neighbour.role, format!("{}: {state}{}", neighbour.name, neighbour.note), ink);
     }

@@ -65,7 +65,7 @@ impl Detail {
         words.extend(self.cursor.map(|at| format!(" · cursor at {}", view.moment(at))));
         let paging = (self.pages.get() > 1).then(|| format!("charts {}/{} ", page + 1, self.pages.get()));
         widgets::spread(
-            &Line::from(view.span(words, Ink::Muted)),
+            Line::from(view.span(words, Ink::Muted)),
             vec![view.span(paging.unwrap_or_default(), Ink::Muted)],
             title,
             buffer,
