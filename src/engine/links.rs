@@ -55,7 +55,9 @@ impl Engine {
         for id in orphans.map(|orphan| orphan.id.clone()).collect::<Vec<_>>() {
             self.forget(&id);
         }
-        implied.into_iter().for_each(|(id, target)| self.watch(id, target, Origin::Implied));
+        for (id, target) in implied {
+            self.watch(id, target, Origin::Implied);
+        }
     }
 
     fn attach(&mut self, mut around: BTreeMap<ResourceId, Neighbourhood>) {

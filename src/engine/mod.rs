@@ -143,7 +143,9 @@ impl Engine {
         let matters = !changes.is_empty() || verdict.state != old.state || verdict.metrics_sight != old.metrics_sight;
         let links = resource.upstream.iter().chain(&resource.downstream).filter(|_| matters);
         let neighbours = links.map(|link| link.other.clone()).collect();
-        changes.into_iter().for_each(|event| self.snapshot.timeline.push(event));
+        for event in changes {
+            self.snapshot.timeline.push(event);
+        }
         if let Some(resource) = self.snapshot.resources.get_mut(id) {
             Arc::make_mut(resource).verdict = Arc::new(verdict);
         }

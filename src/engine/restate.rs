@@ -42,6 +42,9 @@ impl Engine {
                 found: self.found(target, survey),
             }));
         }
+        // Settings imply other resources, which must be there before their own reads.
+        let settings = snapshot.iter().filter_map(|it| Some((it.id.clone(), reply(it, Aspect::Settings)?)));
+        facts.extend(Fact::reads(settings.collect()));
         let reads =
             reads.into_iter().flat_map(|(at, replies)| Fact::reads(replies).map(move |fact| Observation { at, fact }));
         facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads).collect()

@@ -288,7 +288,7 @@ impl Healthy {
             Self::Draining => "the backlog is shrinking; its age can keep rising until it is gone",
             Self::Batching => "messages wait out the consumer's batch window",
             Self::LongJobs => "the old messages are being worked on, under long or renewed leases",
-            Self::Retrying => "some deliveries are retried, at a share that is small or usual here",
+            Self::Retrying => "some deliveries are retried, and they are a small share",
             Self::Spike => "the age jumped faster than time passes, so it is ignored unless it lasts",
             Self::YoungBacklog => "many messages wait, but none for long",
             Self::Delayed => "messages are waiting out their delay",

@@ -22,7 +22,7 @@ pub fn json(audit: &Audit) -> Value {
         let resources: Vec<_> = skipped.resources.iter().map(|id| &id.name).collect();
         json!({ "checks": skipped.checks, "reason": skipped.reason, "resources": resources })
     });
-    json!({ "version": 1, "findings": Vec::from_iter(findings), "not_run": Vec::from_iter(skipped) })
+    json!({ "version": 1, "findings": findings.collect::<Value>(), "not_run": skipped.collect::<Value>() })
 }
 
 pub fn text(out: &mut impl Write, audit: &Audit, digest: &Digest) -> io::Result<()> {

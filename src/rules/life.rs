@@ -22,7 +22,9 @@ pub fn advance(
         findings.extend(follow(old, new, sights, now, easing));
     }
     findings.extend(matched);
-    findings.iter_mut().for_each(|finding| finding.since = finding.since.min(now));
+    for finding in &mut findings {
+        finding.since = finding.since.min(now);
+    }
     findings
 }
 

@@ -42,7 +42,9 @@ impl Backend for Past {
             Reply::Settings(settings, _) => Reply::Settings(settings, None),
             Reply::Redrive(_) => Reply::Redrive(None),
             Reply::Functions(mut functions) => {
-                functions.iter_mut().for_each(|function| function.reserved_concurrency = None);
+                for function in &mut functions {
+                    function.reserved_concurrency = None;
+                }
                 Reply::Functions(functions)
             }
             reply => reply,

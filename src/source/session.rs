@@ -85,7 +85,9 @@ impl Session {
             spending,
             purpose,
         };
-        opening.into_iter().for_each(|fact| session.observe(fact));
+        for fact in opening {
+            session.observe(fact);
+        }
         session
     }
 
@@ -170,7 +172,9 @@ impl Session {
     fn absorb_answers(&mut self) -> bool {
         let answers = self.poller.take_answers();
         let any = !answers.is_empty();
-        answers.into_iter().for_each(|fact| self.observe(fact));
+        for fact in answers {
+            self.observe(fact);
+        }
         any
     }
 

@@ -169,7 +169,9 @@ impl App {
 
     fn acknowledge(&mut self, mut alerts: Vec<Acknowledgement>, lasting: Seconds) -> Effect {
         let now = self.view.paused.unwrap_or(self.view.now);
-        alerts.iter_mut().for_each(|alert| alert.until = now + lasting);
+        for alert in &mut alerts {
+            alert.until = now + lasting;
+        }
         self.view.acknowledgements.apply(&alerts, now);
         self.refresh();
         Effect::Acknowledge(alerts)

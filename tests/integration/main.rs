@@ -1,1 +1,16 @@
+//! One binary, so that the SDK is linked once.
 
+mod chaos;
+mod commands;
+mod diagnoses;
+mod docs;
+mod faults;
+mod incident;
+mod long_runs;
+mod moto;
+mod recordings;
+mod screens;
+mod sign_in;
+mod support;
+mod terminals;
+mod wire;

@@ -30,7 +30,7 @@ pub fn state(queue: &Queue) -> Option<Healthy> {
     let candidates = [
         (spiked, Healthy::Spike),
         (batching, Healthy::Batching),
-        (queue.divergence() >= 0.02, Healthy::Retrying),
+        ((0.02..0.2).contains(&queue.divergence()), Healthy::Retrying),
         (queue.waiting() >= 1000.0 && !is_old, Healthy::YoungBacklog),
         (queue.case.live().delayed > Some(0), Healthy::Delayed),
         (queue.groups.recent(10).peak() <= 1.0 && queue.outgoing > 0.0 && !is_old, Healthy::OneGroup),

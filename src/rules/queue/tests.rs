@@ -148,7 +148,7 @@ fn look_alikes_are_named_and_stay_calm() {
         (Some(Healthy::LongJobs), long_jobs),
         (Some(Healthy::Batching), batches.series(InFlight, &"600..3000*5 ".repeat(12))),
         (Some(Healthy::Retrying), steady().series(Received, "630*60")),
-        (Some(Healthy::Retrying), steady().series(Received, "800*60")),
+        (None, steady().series(Deleted, "600*52 0*3 600*5")),
         (Some(Healthy::Spike), steady().series(OldestAge, "2*58 90000 2")),
         (Some(Healthy::YoungBacklog), steady().series(Visible, "50000*60").series(OldestAge, "40*60")),
         (Some(Healthy::Delayed), steady().with(|queue| queue.counts = Some(crate::model::Counts::new(0, 20, 900)))),
@@ -163,6 +163,11 @@ fn look_alikes_are_named_and_stay_calm() {
             verdict.findings
         );
     }
+}
+
+#[test]
+fn retries_that_are_usual_here_are_no_churn_and_still_cross_the_threshold() {
+    assert_eq!(rules(&steady().series(Received, "800*60").verdict()), [Rule::Divergence]);
 }
 
 #[test]

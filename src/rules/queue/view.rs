@@ -63,7 +63,7 @@ impl<'a> Queue<'a> {
             groups: series(Metric::BusyGroups),
             noisy: frame.latest(Metric::NoisyGroups),
             incoming: sent.rate(),
-            outgoing: deleted.rate(),
+            outgoing: throughput(&deleted, frame.partial(Metric::Deleted), batch_window(case)),
             usual: None,
             frame,
             age,
@@ -136,7 +136,8 @@ impl<'a> Queue<'a> {
     }
 
     pub fn is_draining(&self) -> bool {
-        self.outgoing > 1.05 * self.incoming && self.backlog.recent(4).change() < 0.0
+        let has_fallen = self.backlog.recent(4).change() < 0.0 || self.waiting() + self.held() < self.backlog.latest();
+        self.outgoing > 1.05 * self.incoming && has_fallen
     }
 
     /// Whether next to nothing waits, so that an old message must be one in flight.
@@ -209,6 +210,13 @@ impl<'a> Queue<'a> {
         let usual = self.usual.map(|usual| format!(" (usually {} and {})", rate(usual.sent), rate(usual.deleted)));
         format!("{} in and {} out{}", rate(self.incoming), rate(self.outgoing), usual.unwrap_or_default())
     }
+}
+
+/// Deletes a minute. Just after consumers come back, the minutes without them say nothing of their pace.
+fn throughput(deleted: &[f64], partial: f64, batch_window: f64) -> f64 {
+    let (newest, idle) = (deleted.latest().max(partial), deleted.recent(8).longest_run(|deleted| deleted == 0.0));
+    let has_resumed = idle >= 2 && deleted.recent(4).low() == 0.0 && newest >= ENOUGH / 2.0 && batch_window == 0.0;
+    if has_resumed { newest } else { deleted.rate() }
 }
 
 fn batch_window(case: Case) -> f64 {

@@ -37,7 +37,9 @@ impl Aws {
             ));
         let send = |token| request.clone().set_next_token(token).send();
         let pages = self.calls.pages(Operation::GetMetricData, send, |page| page.next_token()).await?;
-        pages.iter().for_each(|_| self.guard.meter.count_metrics(queries));
+        for _ in &pages {
+            self.guard.meter.count_metrics(queries);
+        }
         merge(&pages, window, queries.len())
     }
 

@@ -32,7 +32,9 @@ impl Screen for AuditScreen {
             facts.add("why", flaw.why, Ink::Text);
             facts.add("fix", &flaw.advice, Ink::Accent);
         }
-        skipped.iter().for_each(|skipped| facts.add("not run", skipped.to_string(), Ink::Unknown));
+        for skipped in skipped {
+            facts.add("not run", skipped.to_string(), Ink::Unknown);
+        }
         let [table, words] = Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length((facts.lines.len().max(4) as u16 + 2).min(area.height / 2)),

@@ -159,7 +159,9 @@ fn draw_selected(view: &View, entry: &Entry, area: Rect, buffer: &mut Buffer) {
     if has_room {
         why::in_full(view, entry, false, &mut facts);
     } else {
-        why::in_brief(entry).into_iter().for_each(|(label, text)| facts.add(label, text, Ink::Text));
+        for (label, text) in why::in_brief(entry) {
+            facts.add(label, text, Ink::Text);
+        }
     }
     widgets::lines(facts.lines, words, buffer);
     let end = view.now.floor(MINUTE);

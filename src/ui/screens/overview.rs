@@ -121,7 +121,9 @@ impl Overview {
         });
         let inner = widgets::padded(widgets::frame(view, vec![view.bold(name, Ink::Text)], Ink::Border, why, buffer));
         let mut facts = Facts::new(view, inner.width, 8);
-        entry.into_iter().for_each(|entry| why::in_full(view, entry, false, &mut facts));
+        if let Some(entry) = entry {
+            why::in_full(view, entry, false, &mut facts);
+        }
         if facts.lines.len() > inner.height.into() {
             facts.lines.retain(|line| line.width() > 0);
         }

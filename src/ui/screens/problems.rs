@@ -45,7 +45,9 @@ impl Screen for Problems {
             facts.add("effect", group.consequence(), Ink::Muted);
             facts.gap();
         }
-        chrome::notices(view).into_iter().for_each(|(ink, notice)| facts.add("note", notice, ink));
+        for (ink, notice) in chrome::notices(view) {
+            facts.add("note", notice, ink);
+        }
         facts.heading("Targets");
         for target in &snapshot.targets {
             facts.add_styled(

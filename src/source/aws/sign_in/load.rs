@@ -159,9 +159,10 @@ impl SignIn {
     fn explain(&self, error: &CredentialsError) -> Failure {
         let text = errors::chain(error).map(ToString::to_string).collect::<Vec<_>>().join(": ").to_lowercase();
         let signs_of_expiry = ["expired", "cached sso token", "login token", "unauthorized", "invalidgrant"];
+        let lacks_cache = self.has_login && text.contains("no such file");
         match error {
             CredentialsError::CredentialsNotLoaded(_) => failure(Cause::Credentials, NO_CREDENTIALS),
-            _ if signs_of_expiry.iter().any(|sign| text.contains(sign)) => {
+            _ if lacks_cache || signs_of_expiry.iter().any(|sign| text.contains(sign)) => {
                 failure(Cause::Expired, format!("the sign-in has run out: {}", self.renewal))
             }
             _ if text.contains("dispatch failure") || text.contains("timeout") => {

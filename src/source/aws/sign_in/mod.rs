@@ -32,6 +32,8 @@ pub struct SignIn {
     /// Whether the profile was asked for by name, which puts it before keys in the environment.
     is_explicit: bool,
     is_interactive: bool,
+    /// Whether the credentials come from a login that the AWS CLI keeps in a cache.
+    has_login: bool,
     renewal: String,
     config: SdkConfig,
     guard: Guard,
@@ -67,11 +69,13 @@ impl SignIn {
             (_, Some(profile)) => login("login", profile),
             _ => format!("renew the credentials of profile {name}"),
         };
+        let has_login = uses(&["sso_session", "sso_start_url", "login_session"]).is_some();
         let is_interactive = uses(&["mfa_serial", "credential_process"]).is_some();
         Self {
             profile: name.into(),
             is_explicit,
             is_interactive,
+            has_login,
             renewal,
             config,
             guard,

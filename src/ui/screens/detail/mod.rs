@@ -52,7 +52,9 @@ impl Detail {
             now - range,
             now + if has_forecast { range / 4 } else { 0 },
         );
-        charts.iter_mut().for_each(|(_, chart)| chart.cursor = self.cursor);
+        for (_, chart) in &mut charts {
+            chart.cursor = self.cursor;
+        }
 
         let [title, area] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         let per_page = usize::from(area.height / 7).clamp(1, charts.len().max(1));

@@ -1,0 +1,124 @@
+//! Working an incident: being told, acknowledging, copying, and following a recording.
+
+use std::process::Stdio;
+
+use queuewatch::config::acknowledgements;
+use serde_json::Value;
+
+use crate::support::{
+    account::Account,
+    program::{BINARY, Program, Pty, eventually},
+    server::Server,
+};
+
+const STORE: &str = "state/queuewatch/acknowledgements.json";
+
+fn in_trouble() -> Program {
+    let program = Program::against(&Server::start(Account::default().stopped("orders").busy("emails")).url);
+    let state = program.path("state");
+    program.env("XDG_STATE_HOME", state.to_str().unwrap())
+}
+
+#[test]
+fn a_critical_rings_once_and_sets_the_title() {
+    let program = in_trouble();
+    let mut pty = program.open("");
+    pty.shows(&["CRIT orders"]).press("nfirst\r").shows(&["first"]).press("nsecond\r").shows(&["second"]);
+    let raw = pty.raw();
+    assert_eq!(
+        (raw.matches('\x07').count(), raw.matches("\x1b]9;queuewatch: CRITICAL orders consumers stopped").count()),
+        (1, 1)
+    );
+    assert!(raw.contains("\x1b]2;1 critical - queuewatch"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_acknowledgement_survives_a_restart_and_can_be_undone() {
+    let program = in_trouble();
+    program
+        .open("")
+        .shows(&["CRIT orders"])
+        .press("a2 hours\r")
+        .shows(&["crit orders", "acked"])
+        .press("q")
+        .exit_code();
+    let mut pty = program.open("");
+    assert!(!pty.shows(&["crit orders"]).raw().contains('\x07'));
+    pty.press("a").shows(&["CRIT orders"]).press("q").exit_code();
+    assert_eq!(acknowledgements::load(&program.path(STORE)).unwrap().iter().count(), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_damaged_acknowledgement_file_is_named_and_left_alone() {
+    let program = in_trouble().file(STORE, "{ oops");
+    program
+        .open("")
+        .shows(&["CRIT orders", "the file is damaged"])
+        .press("a\r")
+        .shows(&["acked", "will not survive a restart"]);
+    assert_eq!(std::fs::read_to_string(program.path(STORE)).unwrap(), "{ oops");
+}
+
+#[test]
+fn a_command_is_shown_and_copied_and_never_run() {
+    let server = Server::start(Account::default().stopped("orders").consumer("orders", "Disabled"));
+    let program = Program::against(&server.url);
+    let mut pty = program.open("");
+    pty.shows(&["trigger off"])
+        .press("c")
+        .shows(&["aws lambda update-event-source-mapping --enabled --uuid u-1 --region us-east-1"]);
+    assert!(pty.raw().contains("\x1b]52;c;YXdzIGxhbWJkYS"));
+}
+
+#[test]
+fn the_notify_command_gets_each_change_as_json_and_no_shell() {
+    let program = in_trouble().configured("[notify]\ncommand = ['tee', '-a', '$(name) *']");
+    let mut pty = program.open("");
+    pty.shows(&["CRIT orders"]).press("n`touch owned`\r");
+    let changes = || std::fs::read_to_string(program.path("$(name) *")).unwrap_or_default();
+    assert!(eventually(|| changes().contains("touch owned")));
+    let first: Value = serde_json::from_str(changes().lines().next().unwrap()).unwrap();
+    assert_eq!(
+        [&first["change"], &first["name"], &first["rule"], &first["severity"]],
+        ["raised", "orders", "consumers-stopped", "critical"]
+    );
+    assert!(!program.path("owned").exists());
+}
+
+#[test]
+fn a_notify_command_that_hangs_is_stopped_and_reported() {
+    in_trouble()
+        .configured("[notify]\ncommand = ['sleep', '600']\ntimeout = '1s'")
+        .open("")
+        .shows(&["CRIT orders", "the notify command failed: it ran out of time"]);
+}
+
+#[test]
+fn a_follower_shares_the_recorders_reads() {
+    let server =
+        Server::start(Account::default().busy("orders").queue("parked", 0, 0).dead_letters("orders", "parked"));
+    let recording = Program::against(&server.url);
+    let mut recorder = recording.command(BINARY).args(["record", "live.gz"]).stderr(Stdio::null()).spawn().unwrap();
+    assert!(eventually(|| recording.run("status --replay live.gz").code == 0));
+    let follower = Program::offline();
+    let mut pty = follower.open(&format!("replay --follow {}", recording.path("live.gz").display()));
+    pty.shows(&["FOLLOWING", "ok orders"]);
+    server.account().set_counts("parked", 1, 0);
+    pty.shows(&["DLQ +1"]);
+    recorder.kill().unwrap();
+    recorder.wait().unwrap();
+    assert_eq!(recording.json("status --replay live.gz")["state"], "warning");
+}
+
+#[test]
+fn a_full_disk_stops_the_recording_and_not_the_dashboard() {
+    let program = in_trouble();
+    program.write("limited", format!("trap '' XFSZ; ulimit -f 1; exec {BINARY} --record full.gz"));
+    let mut command = program.builder("limited");
+    command.get_argv_mut()[0] = "/bin/sh".into();
+    let mut pty = Pty::spawn(command, 160, 48);
+    assert_eq!(pty.shows(&["recording stopped", "CRIT orders"]).press("q").exit_code(), 0);
+    assert!(program.run("status --replay full.gz").stderr.contains("torn"));
+}

@@ -1,0 +1,205 @@
+//! Recording, replaying and reporting.
+
+use std::{
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+
+use flate2::{Compression, write::GzEncoder};
+use proptest::{prelude::*, test_runner::RngSeed};
+use queuewatch::{
+    config::acknowledgements,
+    engine::Engine,
+    model::{Mode, Prices, Rule, Snapshot},
+    source::{
+        Command, Purpose, Session,
+        recording::{Player, ReadError, Reader, Recorder},
+        sim::{self, Load, Node},
+    },
+};
+
+use crate::support::{
+    program::{Program, resource},
+    simulated::{START, paused, run_until, setup},
+};
+
+const FIXTURE: &[u8] = include_bytes!("../fixtures/recording-v1.jsonl.gz");
+const HEADER: &str = "{\"format\":\"queuewatch-recording\",\"version\":1,\"mode\":\"live\",\"started\":0,\"part\":1}\n";
+
+/// Records a simulated run, and returns the live snapshots, one a minute.
+fn record(path: &Path, nodes: Vec<Node>, minutes: i64, rotate_at: u64) -> Vec<Snapshot> {
+    paused(async {
+        let recorder = Recorder::create(path, Mode::Demo, START.into()).unwrap().rotating_at(rotate_at);
+        let mut session = Session::new(setup(nodes, 1, 2.0), Purpose::Watch, Some(recorder));
+        let mut snapshots = Vec::new();
+        for minute in 1..=minutes {
+            // A second's last snapshot is known only once a later second has begun.
+            let mut last = Snapshot::default();
+            let note = |snapshot: &Snapshot| {
+                if snapshot.now.epoch_seconds() < START + minute * 60 {
+                    last = snapshot.clone();
+                }
+                false
+            };
+            run_until(&mut session, minute * 60, note).await;
+            snapshots.push(last);
+        }
+        session.obey(Command::Note("rolled back | <b>now</b>".into()));
+        snapshots
+    })
+}
+
+fn player(path: &Path) -> Player {
+    Player::new(
+        Engine::new(Mode::Demo, Arc::default(), Prices::default()),
+        Reader::open(path).unwrap().read_new().unwrap(),
+    )
+}
+
+fn read(bytes: &[u8]) -> Result<(Vec<String>, bool), ReadError> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    let mut reader = Reader::open(file.path())?;
+    Ok((reader.read_new()?.iter().map(|observation| format!("{observation:?}")).collect(), reader.is_torn))
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn a_replay_gives_the_live_runs_findings_wherever_it_seeks() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.jsonl.gz");
+    let live = record(&path, sim::demo(), 20, u64::MAX);
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let mut player = player(&path);
+    for minute in [19, 3, 11, 0, 18] {
+        player.seek(live[minute].now);
+        let verdicts = |snapshot: &Snapshot| {
+            snapshot.iter().map(|resource| (resource.id.clone(), resource.verdict.findings.clone())).collect::<Vec<_>>()
+        };
+        assert_eq!(verdicts(player.snapshot()), verdicts(&live[minute]), "minute {minute}");
+        assert!(
+            live[minute]
+                .timeline
+                .events()
+                .zip(player.snapshot().timeline.events())
+                .all(|(live, replayed)| live == replayed)
+        );
+    }
+    assert!(live[19].timeline.total() > live[0].timeline.total());
+}
+
+#[test]
+fn each_part_of_a_rotated_recording_stands_on_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("run-2.jsonl.gz"), "someone else's").unwrap();
+    let live = record(&folder.path().join("run.jsonl.gz"), sim::demo(), 3, 150_000);
+    assert_eq!(std::fs::read(folder.path().join("run-2.jsonl.gz")).unwrap(), b"someone else's");
+    let parts: Vec<_> =
+        std::iter::successors(Reader::open(&folder.path().join("run.jsonl.gz")).ok(), Reader::next_part).collect();
+    let last = player(&folder.path().join(format!("run-{}.jsonl.gz", parts.len() + 1)));
+    let causes = |snapshot: &Snapshot| {
+        snapshot
+            .iter()
+            .map(|resource| (resource.verdict.state, resource.verdict.cause().map(|cause| cause.rule)))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(causes(last.snapshot()), causes(&live[2]));
+}
+
+#[test]
+fn the_report_gives_the_facts_of_an_incident() {
+    let nodes = vec![
+        Node::queue("expiring", |minute| Load::steady(10.0, 1.0).except(minute, 2.0..22.0, |load| load.workers = 0.0))
+            .set(|queue| queue.retention = 600),
+        Node::queue("failing", |minute| {
+            Load::steady(10.0, 1.0).except(minute, 2.0..22.0, |load| load.poison_rate = 2.0)
+        })
+        .dead_letters_to("parked", 4),
+        Node::dlq("parked"),
+        Node::dlq("hidden").denied(),
+    ];
+    let program = Program::offline();
+    record(&program.path("run.gz"), nodes, 45, u64::MAX);
+    insta::assert_snapshot!("report", program.run("report run.gz").stdout);
+}
+
+#[test]
+fn a_replay_can_be_steered_and_judged_by_other_thresholds() {
+    let program = Program::offline().file("run.gz", FIXTURE);
+    program
+        .open("replay run.gz")
+        .shows(&["REPLAY", "▶ 1x", "CRIT orders"])
+        .press(">>")
+        .shows(&["▶ 5x"])
+        .press("p]")
+        .shows(&["paused"])
+        .press("....")
+        .shows(&["end"]);
+    assert_eq!(resource(&program.json("status --replay run.gz"), "reports")["state"], "ok");
+    assert_eq!(
+        resource(&program.configured("thresholds.oldest_age.warning = '1m'").json("status --replay run.gz"), "reports")
+            ["state"],
+        "warning"
+    );
+}
+
+#[test]
+fn version_one_files_still_open_whole() {
+    let program = Program::offline().file("run.gz", FIXTURE);
+    let lines = program.command("zcat").arg("run.gz").output().unwrap().stdout;
+    let (observations, is_torn) = read(FIXTURE).unwrap();
+    assert_eq!((observations.len() + 1, is_torn), (lines.split_inclusive(|&byte| byte == b'\n').count(), false));
+    let status = program.json("status --replay run.gz");
+    assert_eq!(
+        [&resource(&status, "orders")["cause"], &resource(&status, "clicks")["cause"]],
+        ["consumers-stopped", "shard-stuck"]
+    );
+
+    let stored =
+        acknowledgements::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/acknowledgements-v1.json"))
+            .unwrap();
+    assert_eq!(
+        stored.iter().map(|it| (it.resource.name.as_str(), it.rule)).collect::<Vec<_>>(),
+        [("orders", Rule::ConsumersStopped)]
+    );
+}
+
+#[test]
+fn what_is_no_recording_or_too_new_or_too_large_is_refused() {
+    let error = |bytes: &[u8]| read(bytes).unwrap_err().to_string();
+    for junk in [Vec::new(), b"hello".into(), gzip("{\"format\":\"other\"}\n")] {
+        assert!(error(&junk).contains("not a queuewatch recording"));
+    }
+    assert!(error(&gzip(&HEADER.replace(":1,", ":2,"))).contains("format version 2"));
+    assert!(error(&[gzip(HEADER), gzip(&"x".repeat(17 << 20))].concat()).contains("line over the limit"));
+    let mut bomb = GzEncoder::new(Vec::new(), Compression::best());
+    bomb.write_all(format!("{}\n", " ".repeat(1 << 20)).as_bytes()).unwrap();
+    assert!(error(&[gzip(HEADER), bomb.finish().unwrap().repeat(100)].concat()).contains("expands past the limit"));
+}
+
+static WHOLE: LazyLock<Vec<String>> = LazyLock::new(|| read(FIXTURE).unwrap().0);
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() })]
+    #[test]
+    fn a_cut_recording_plays_up_to_the_cut(cut in 200..FIXTURE.len()) {
+        let (observations, is_torn) = read(&FIXTURE[..cut]).unwrap();
+        prop_assert!(WHOLE.starts_with(&observations) && observations.len() < WHOLE.len());
+        prop_assert!(is_torn || FIXTURE[cut..].starts_with(&[0x1f, 0x8b]));
+    }
+
+    #[test]
+    fn a_corrupt_recording_never_gives_a_wrong_observation(at in 200..FIXTURE.len(), flip in 1..=255_u8) {
+        let mut bytes = FIXTURE.to_vec();
+        bytes[at] ^= flip;
+        let (observations, is_torn) = read(&bytes).unwrap();
+        prop_assert!(WHOLE.starts_with(&observations) && is_torn == (observations.len() < WHOLE.len()));
+    }
+}

@@ -1,0 +1,4 @@
+pub mod account;
+pub mod program;
+pub mod server;
+pub mod simulated;
