@@ -37,7 +37,7 @@ pub static STREAM: Service = Service {
     charts: &[
         Chart::new("Lag", Unit::Seconds, &[IteratorAge, IteratorAgeAverage, ReaderLag]),
         Chart::new("Records", Unit::PerSecond, &[IncomingRecords, ReadRecords, ReaderRecords, WriteThrottles]),
-        Chart::new("Bytes", Unit::BytesPerSecond, &[IncomingBytes]),
+        Chart::new("Bytes a second", Unit::BytesPerSecond, &[IncomingBytes]),
         Chart::new("Reads", Unit::Share, &[ReadThrottleShare]),
     ],
     settings,

@@ -20,7 +20,7 @@ impl Unit {
             Self::Seconds => age(value),
             Self::Count => count(value),
             Self::PerSecond => format!("{}/s", count(value)),
-            Self::BytesPerSecond => format!("{}B/s", count(value)),
+            Self::BytesPerSecond => format!("{}B", count(value)),
             Self::Share => percent(value),
         }
     }

@@ -57,9 +57,12 @@ impl Exposure<'_> {
                 percent(oldest / self.retention),
                 self.limit()
             );
-            let finding = |summary| {
-                Finding::new(Rule::RetentionRisk, critical_if(past(0.8) || within(CRITICAL_WITHIN)), case.now, summary)
-            };
+            // A forecast has held since the age began to climb, or since the loss came within a day.
+            let climbing = self.ages.since(|age| age > 60.0);
+            let forecast = self.first_loss_at.map(|at| climbing.max(at - WARNING_WITHIN));
+            let since = forecast.unwrap_or(case.now).min(self.ages.since(|age| age >= 0.5 * self.retention));
+            let severity = critical_if(past(0.8) || within(CRITICAL_WITHIN));
+            let finding = |summary| Finding::new(Rule::RetentionRisk, severity, since, summary);
             match left {
                 Some(0) => finding("data is expiring now".into()).because(share),
                 Some(left) => finding(format!("data starts to expire in {}", roughly(left))).because(share),

@@ -122,10 +122,11 @@ impl Scene {
     }
 
     fn join(&mut self, other: Self) -> ResourceId {
-        let mut other = Resource { verdict: Arc::new(other.verdict()), ..other.built() };
-        other.id.name = "other".into();
-        let id = other.id.clone();
-        self.world.resources.insert(id.clone(), Arc::new(other));
+        let mut joined = Resource { verdict: Arc::new(other.verdict()), ..other.built() };
+        self.world.resources.extend(other.world.resources);
+        joined.id.name = "other".into();
+        let id = joined.id.clone();
+        self.world.resources.insert(id.clone(), Arc::new(joined));
         id
     }
 

@@ -74,6 +74,13 @@ pub fn is_probed(resource: &Resource, attention: Attention) -> bool {
 pub struct Census(pub [[u32; 2]; Attention::COUNT]);
 
 impl Census {
+    /// The account that the published costs assume. Of each hundred queues, one is in trouble, ten are busy,
+    /// twenty are empty DLQs, and the rest are idle.
+    pub fn typical(queues: u32) -> Self {
+        let tier = |percent: u32, metrics: u32| [1, metrics].map(|each| (queues * percent).div_ceil(100) * each);
+        Self([[0, 0], tier(1, 8), [0, 0], tier(10, 8), tier(20, 1), tier(69, 1)])
+    }
+
     pub fn of(snapshot: &Snapshot, focus: &Focus) -> Self {
         let mut census = Self::default();
         for resource in snapshot.iter() {
@@ -133,29 +140,23 @@ mod tests {
 
     use super::*;
 
-    /// Of each hundred queues: one in trouble, ten busy, twenty empty DLQs, and the rest idle.
-    fn fleet(queues: u32) -> Census {
-        let tier = |percent: u32, metrics: u32| [queues * percent / 100, queues * percent / 100 * metrics];
-        Census([[0, 0], tier(1, 8), [0, 0], tier(10, 8), tier(20, 1), tier(69, 1)])
-    }
-
     #[test]
     fn a_small_account_is_watched_closely() {
-        let pace = pace(&fleet(50), Spending::default(), 0.0);
+        let pace = pace(&Census::typical(50), Spending::default(), 0.0);
         assert_eq!(pace.of(Attention::Guarding), Cadence { counts: 5, metrics: 300 });
         assert_eq!(pace.of(Attention::Moving), Cadence { counts: 10, metrics: 60 });
     }
 
     #[test]
     fn a_thousand_queues_fit_three_dollars_unstretched() {
-        let pace = pace(&fleet(1000), Spending::default(), 0.0);
+        let pace = pace(&Census::typical(1000), Spending::default(), 0.0);
         assert!(pace.usd_per_day < 3.0 && pace.stretch <= 1.0, "{pace:?}");
         assert_eq!(pace.of(Attention::Suspect).metrics, 60);
     }
 
     #[test]
     fn overspending_slows_the_pace_until_it_is_repaid() {
-        assert!(pace(&fleet(1000), Spending::default(), 0.6).stretch > 1.0);
+        assert!(pace(&Census::typical(1000), Spending::default(), 0.6).stretch > 1.0);
     }
 
     proptest! {

@@ -12,8 +12,8 @@ fn error(status: u16, code: &'static str) -> Response {
 
 #[test]
 fn every_fault_is_named_and_check_is_never_ok_when_blind() {
-    let faults: [(fn() -> Response, &str); 9] = [
-        (denied, "denied"),
+    let faults = [
+        (denied as fn() -> Response, "denied"),
         (|| error(400, "ThrottlingException"), "throttled"),
         (|| error(403, "ExpiredTokenException"), "expired"),
         (|| error(403, "InvalidClientTokenId"), "credentials"),

@@ -51,7 +51,12 @@ fn consumed(scene: Scene, reserved_concurrency: Option<u32>, timeout: Option<u32
 
 fn alarmed(metric: &str) -> Scene {
     dlq().with(|dlq| {
-        dlq.alarms.push(Alarm { name: "a".into(), state: "OK".into(), resource: dlq.id.clone(), metric: metric.into() })
+        dlq.alarms.push(Alarm {
+            name: "a".into(),
+            state: "OK".into(),
+            resource: dlq.id.clone(),
+            metric: metric.into(),
+        });
     })
 }
 
@@ -67,7 +72,7 @@ fn each_check_fires_alone_on_its_flaw() {
     orphaned.world.resources.clear();
     orphaned.world.missing.insert(id(Kind::Queue, "other"));
     let sns = Link { role: Role::Delivers, other: id(Kind::Topic, "t") };
-    let flawed = [
+    let flawed = vec![
         steady(),
         orphaned,
         sound_with(steady().queue(|dlq| (dlq.retention, dlq.allowed_sources) = (1_209_600, Some(Vec::new())))),
@@ -91,7 +96,10 @@ fn each_check_fires_alone_on_its_flaw() {
         relay(Kind::Topic, false),
         relay(Kind::Rule, false),
     ];
-    assert_eq!(flawed.map(|scene| checks(&scene)).to_vec(), Check::iter().map(|check| vec![check]).collect::<Vec<_>>());
+    assert_eq!(
+        flawed.iter().map(checks).collect::<Vec<_>>(),
+        Check::iter().map(|check| vec![check]).collect::<Vec<_>>()
+    );
 }
 
 #[test]

@@ -114,8 +114,7 @@ fn add_gauges(assessment: &mut Assessment, queue: &Queue, cause: Option<Rule>) {
     assessment.add(Reading { value: vitals.age, levels: queue.age_levels, at_most: age_at_most, ..age }.judge(case));
 
     let shares = queue.divergences(cause, ENOUGH);
-    // A short burst of failures stays in the ten-minute share after it has ended.
-    let explained = cause.is_none() && queue.undeleted(0, 3) < 0.05 * queue.received.recent(3).total();
+    let explained = cause.is_none() && queue.has_stopped_failing();
     let at_most = if explained { Severity::Info } else { Severity::Critical };
     let value = known(shares.recent(1).latest()).or_else(|| known(queue.divergence_at(0, 1.0)));
     let value = value.filter(|_| !queue.frame.has_gone_quiet());

@@ -87,7 +87,7 @@ pub fn retry_churn(queue: &Queue) -> Option<Finding> {
     let level = levels.first().unwrap_or(0.2) * if standing { 0.8 } else { 1.0 };
     let share = queue.divergence();
     let half = |ago| queue.undeleted(ago, 5) / queue.received.before(ago).recent(5).total();
-    let lasts = share >= level && half(0) >= level / 2.0 && half(5) >= level / 2.0;
+    let lasts = share >= level && half(0) >= level / 2.0 && half(5) >= level / 2.0 && !queue.has_stopped_failing();
     let shares = lasts.then(|| queue.divergences(None, ENOUGH))?;
     let usual = shares.before(shares.run(|share| share >= level / 2.0)).recent(30).mean();
     let usual = if usual.is_nan() { shares.before(10).low() } else { usual };

@@ -132,7 +132,7 @@ fn look_alikes_are_named_and_stay_calm() {
     let cron = taken(steady(), &"9000 0*14 ".repeat(4)).series(EmptyReceives, "0*60").series(InFlight, "0*60");
     let long_jobs = taken(steady(), "1*60").series(Sent, "1*60").series(InFlight, "12*60").series(OldestAge, "720*60");
     let batches = steady().mapping(|mapping| mapping.batch_window = 300).series(Deleted, &"0*4 3000 ".repeat(12));
-    let look_alikes = [
+    let look_alikes = vec![
         (None, steady()),
         (None, steady().series(Received, "600*59 200").series(Deleted, "600*59 10")),
         (None, throttled(steady())),

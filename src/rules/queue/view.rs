@@ -162,6 +162,11 @@ impl<'a> Queue<'a> {
         if received >= enough { (self.undeleted(ago, 10) / received).clamp(0.0, 1.0) } else { f64::NAN }
     }
 
+    /// Whether the last minutes were clean, though a burst of failures is still in the ten-minute share.
+    pub fn has_stopped_failing(&self) -> bool {
+        self.undeleted(0, 3) < 0.05 * self.received.recent(3).total() && self.received.recent(3).total() >= ENOUGH
+    }
+
     pub fn divergence(&self) -> f64 {
         self.divergence_at(0, ENOUGH)
     }

@@ -1,7 +1,7 @@
 //! The demo's account: a shop on a bad day. Its incidents began before minute 0, and come round again every six hours.
 
-use super::{Load, Node};
-use crate::model::{ConsumerGroupSettings, Kind};
+use super::{Load, Node, id};
+use crate::model::{ConsumerGroupSettings, Kind, RedrivePolicy};
 
 const DEPTH: &str = "ApproximateNumberOfMessagesVisible";
 
@@ -18,7 +18,31 @@ fn calm(rate: f64, job: f64) -> impl Fn(f64) -> Load {
 }
 
 pub fn demo() -> Vec<Node> {
-    [troubled_queues(), look_alikes(), streams(), upstream()].concat()
+    let guarded = |node: Node| node.set(|queue| _ = queue.redrive.get_or_insert(shared_dlq(queue.fifo)));
+    let queues = troubled_queues().into_iter().chain(look_alikes()).map(guarded);
+    queues.chain(dlqs()).chain(neglected()).chain(streams()).chain(upstream()).collect()
+}
+
+fn shared_dlq(fifo: bool) -> RedrivePolicy {
+    RedrivePolicy { queue: id(Kind::Queue, if fifo { "parked.fifo" } else { "parked" }), max_receives: 20 }
+}
+
+fn dlqs() -> Vec<Node> {
+    vec![
+        Node::dlq("orders-dlq").alarmed_on(DEPTH),
+        Node::dlq("emails-dlq").alarmed_on("NumberOfMessagesSent"),
+        Node::dlq("order-events-dlq"),
+        Node::dlq("parked").alarmed_on(DEPTH),
+        Node::dlq("parked.fifo").alarmed_on(DEPTH),
+    ]
+}
+
+fn neglected() -> Vec<Node> {
+    let idle = |name| Node::queue(name, |_| Load::idle());
+    vec![
+        idle("old-import").set(|queue| (queue.sqs_encrypted, queue.open_to_anyone) = (false, true)),
+        idle("refunds").dead_letters_to("refunds-dlq", 1),
+    ]
 }
 
 fn troubled_queues() -> Vec<Node> {
@@ -37,14 +61,12 @@ fn troubled_queues() -> Vec<Node> {
         .dead_letters_to("orders-dlq", 5)
         .tagged("owner", "checkout team")
         .tagged("runbook", "https://wiki.example.com/runbooks/orders"),
-        Node::dlq("orders-dlq").alarmed_on(DEPTH),
         Node::queue(
             "emails",
             daily(45.0, 0.4, |load, at| load.except(at, -14.0..20.0, |load| load.poison_rate = 0.04)),
         )
         .dead_letters_to("emails-dlq", 3)
         .consumed_by("send-email", |mapping| mapping.batch_size = 10),
-        Node::dlq("emails-dlq").alarmed_on("NumberOfMessagesSent"),
         Node::queue("payments", daily(18.0, 0.6, |load, at| load.except(at, -44.0..12.0, |load| load.failing = 0.34)))
             .set(|queue| queue.visibility_timeout = 60)
             .consumed_by("charge-card", |_| ())
@@ -82,7 +104,6 @@ fn look_alikes() -> Vec<Node> {
             .set(|queue| queue.open_to_services = vec!["sns.amazonaws.com".into()]),
         Node::queue("stock.fifo", calm(30.0, 1.4)),
         Node::queue("analytics", |_| Load { rate: 0.0, ..Load::steady(40.0, 0.2) }),
-        Node::queue("old-import", |_| Load::idle()).set(|queue| queue.sqs_encrypted = false),
     ]
 }
 
@@ -108,7 +129,6 @@ fn upstream() -> Vec<Node> {
         Node::new(Kind::Topic, "order-events", calm(30.0, 1.0))
             .delivers_to("orders", Some("order-events-dlq"))
             .delivers_to("analytics", None),
-        Node::dlq("order-events-dlq"),
         Node::new(
             Kind::Rule,
             "order-paid",

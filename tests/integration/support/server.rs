@@ -145,7 +145,7 @@ fn serve(stream: Box<dyn Stream>, state: &State) -> io::Result<()> {
             let mut account = state.account.lock().unwrap();
             (fault.unwrap_or_else(|| account.answer(&request)), account.now(), account.latency)
         };
-        std::thread::sleep(if matches!(response, Response::Hang) { Duration::from_secs(600) } else { latency });
+        std::thread::sleep(if matches!(response, Response::Hang) { Duration::from_mins(10) } else { latency });
         let Some(bytes) = encode(&request, response, now) else { break };
         stream.write_all(&bytes)?;
         stream.flush()?;
