@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use strum::IntoEnumIterator;
 
 use super::Engine;
-use crate::model::{Aspect, Fact, Found, Observation, Origin, Reply, Resource, Survey, TargetId, Time};
+use crate::model::{
+    Aspect, Cause, Fact, Failure, Found, Observation, Operation, Origin, Reply, Resource, Survey, TargetId, Time,
+};
 
 impl Engine {
     /// Observations that rebuild this model. Each read keeps its own time, so that old values stay old.
@@ -42,9 +44,15 @@ impl Engine {
                 found: self.found(target, survey),
             }));
         }
-        // Settings imply other resources, which must be there before their own reads.
+        // Settings and outlets imply other resources, which must be there before their own reads.
         let settings = snapshot.iter().filter_map(|it| Some((it.id.clone(), reply(it, Aspect::Settings)?)));
-        facts.extend(Fact::reads(settings.collect()));
+        let outlets = snapshot
+            .iter()
+            .filter(|it| !it.outlets.is_empty())
+            .map(|it| (it.id.clone(), Reply::Outlets(it.outlets.clone())));
+        facts.extend(Fact::reads(settings.chain(outlets).collect()));
+        let gone = Reply::Failed(Aspect::Settings, Failure::new(Operation::GetQueueAttributes, Cause::Gone, ""));
+        facts.extend(Fact::reads(snapshot.missing.iter().map(|id| (id.clone(), gone.clone())).collect()));
         let reads =
             reads.into_iter().flat_map(|(at, replies)| Fact::reads(replies).map(move |fact| Observation { at, fact }));
         facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads).collect()
