@@ -7,10 +7,11 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail};
-use tokio::{runtime::Runtime, sync::oneshot, time::timeout};
+use tokio::{sync::oneshot, time::timeout};
 
 use super::{
     Context, moment,
+    runtime::with_runtime,
     targets::{self, Wanted},
 };
 use crate::{
@@ -31,18 +32,6 @@ const DEMO_SEED: u64 = 3;
 pub struct Connection {
     pub setup: Setup,
     pub sign_ins: Vec<Arc<SignIn>>,
-}
-
-/// A runtime that does not wait for a hung name lookup when it ends.
-pub fn with_runtime<T>(work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
-    let runtime = runtime()?;
-    let result = work(&runtime);
-    runtime.shutdown_background();
-    result
-}
-
-pub fn runtime() -> io::Result<Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
 /// Reads everything once, by the deadline.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use strum::IntoEnumIterator;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Context, connect, print};
+use super::{Context, connect, print, runtime::with_runtime};
 use crate::{
     catalog::permissions,
     model::{Cause, Operation, units::duration},
@@ -26,7 +26,7 @@ const ESSENTIAL: [Operation; 6] = [
 
 pub fn run(context: &Context) -> Result<ExitCode> {
     anyhow::ensure!(!context.options.demo, "the demo has no credentials or permissions to try");
-    connect::with_runtime(|runtime| runtime.block_on(examine(context)))
+    with_runtime(|runtime| runtime.block_on(examine(context)))
 }
 
 async fn examine(context: &Context) -> Result<ExitCode> {

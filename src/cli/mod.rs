@@ -12,6 +12,7 @@ mod iam_policy;
 mod moment;
 mod record;
 mod recordings;
+mod runtime;
 mod status;
 mod targets;
 

@@ -1,12 +1,16 @@
 //! `record`: the pollers and the notify command, with no screen.
 
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use futures_util::future::select_all;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Context, complain, connect, hook::Hook};
+use tokio::signal::unix::SignalKind;
+
+use super::{
+    Context, complain, connect,
+    hook::Hook,
+    runtime::{any_signal, with_runtime},
+};
 use crate::{
     model::Change,
     source::{Purpose, Session},
@@ -14,12 +18,13 @@ use crate::{
 
 pub fn run(context: &Context) -> Result<ExitCode> {
     ensure!(context.options.at.is_none(), "a recording is of the present, so it cannot be made with --at");
-    connect::with_runtime(|runtime| runtime.block_on(record(context)))
+    with_runtime(|runtime| runtime.block_on(record(context)))
 }
 
 async fn record(context: &Context) -> Result<ExitCode> {
     let setup = connect::open(context, 1).await?.setup;
-    let mut stop = std::pin::pin!(stop_signal()?);
+    // SIGHUP is left alone, so that `nohup` works.
+    let mut stop = std::pin::pin!(any_signal(&[SignalKind::interrupt(), SignalKind::terminate()])?);
     let recorder = connect::recorder(context, &setup)?;
     let mut session = Session::new(setup, Purpose::Watch, recorder);
     let mut hook =
@@ -40,13 +45,4 @@ async fn record(context: &Context) -> Result<ExitCode> {
             bail!(error);
         }
     }
-}
-
-/// Ends on ctrl-c, SIGTERM or SIGHUP. The handlers are in place as soon as this returns.
-pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let mut signals = kinds.into_iter().map(signal).collect::<io::Result<Vec<_>>>()?;
-    Ok(async move {
-        select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-    })
 }

@@ -24,9 +24,18 @@ impl FileError {
     pub(super) fn new(path: &Path, message: impl std::fmt::Display) -> Self {
         Self { path: path.into(), line: None, message: message.to_string().into() }
     }
+
+    /// Points at the line on which byte `offset` of `text` falls.
+    pub(super) fn at(self, text: &str, offset: usize) -> Self {
+        Self { line: Some(line_of(text, offset)), ..self }
+    }
 }
 
-pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
+fn line_of(text: &str, offset: usize) -> usize {
+    text.get(..offset).unwrap_or(text).matches('\n').count() + 1
+}
+
+pub fn read(path: &Path) -> Result<String, FileError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -36,13 +45,13 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (_, _, true) => Err(FileError::new(path, "the file is not UTF-8 text; save it as UTF-8")),
-        (text, ..) => parse(&text, path),
+        (text, ..) => Ok(text.into_owned()),
     }
 }
 
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileError> {
     toml::from_str(text).map_err(|error| {
-        let line = error.span().and_then(|span| text.get(..span.start)).map(|before| before.matches('\n').count() + 1);
+        let line = error.span().map(|span| line_of(text, span.start));
         let source = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
         let hint = match source {
             _ if source.contains(['“', '”', '‘', '’']) => " (the line has curly quotes; use straight ones)",

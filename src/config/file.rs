@@ -23,7 +23,8 @@ use crate::{
 #[schemars(rename = "queuewatch")]
 pub struct File {
     /// A built-in theme, a file in the themes folder, or a path.
-    theme: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub(super) theme: Option<toml::Spanned<String>>,
     /// Draw with ASCII only. By default this follows the locale.
     ascii: Option<Typed<Switch>>,
     /// Scroll with the mouse wheel.
@@ -111,7 +112,7 @@ impl From<File> for Config {
         let base =
             Tuning { rules: file.rules.0, ignored_checks: file.audit.ignore_checks.0, ..file.thresholds.tuning() };
         Self {
-            theme: file.theme.unwrap_or_else(|| "default".into()),
+            theme: file.theme.map_or_else(|| "default".into(), toml::Spanned::into_inner),
             ascii: file.ascii.map(|ascii| ascii.0),
             mouse: or(file.mouse, true),
             zone: or(file.time_zone, Zone::Utc),

@@ -69,7 +69,15 @@ impl Default for Config {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        document::load::<File>(path).map(Self::from)
+        let text = document::read(path)?;
+        let file: File = document::parse(&text, path)?;
+        // A theme of the user's own reports its faults with its own path.
+        let folder = path.parent().unwrap_or(path);
+        if let Some(name) = file.theme.as_ref().filter(|name| theme::file(name.get_ref(), folder).is_none()) {
+            theme::load(name.get_ref(), folder)
+                .map_err(|message| FileError::new(path, message).at(&text, name.span().start))?;
+        }
+        Ok(file.into())
     }
 
     pub fn parse(text: &str) -> Result<Self, FileError> {

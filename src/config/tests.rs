@@ -87,6 +87,7 @@ fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
         let error = thresholds(line).unwrap_err();
         assert!(error.starts_with("FILE:2: ") && error.contains(words), "{error}");
     }
+    assert_eq!(load(b"\ntheme = 'drak'").unwrap_err(), "FILE:2: unknown theme `drak`; did you mean `dark`?");
     assert!(load(b"[rules]\nretry-chrun = 'off'").unwrap_err().contains("did you mean `retry-churn`?"));
     assert!(load(b"[keys]\nquit = 'x'\nsort = 'x'").unwrap_err().contains("both"));
     assert!(load(b"[[override]]\nmatch = 'a['").unwrap_err().starts_with("FILE:2: "));

@@ -81,5 +81,6 @@ pub fn load(name: &str, folder: &Path) -> Result<Theme, String> {
     let Some(path) = file(name.trim(), folder) else { return BuiltIn::read(name.trim()) };
     // A file named after a built-in theme patches that one.
     let fallback = BuiltIn::read(name).or_else(|_| BuiltIn::read("default"))?;
-    document::load(&path).map(|file| patched(fallback, file)).map_err(|error| error.to_string())
+    let file = document::read(&path).and_then(|text| document::parse(&text, &path));
+    file.map(|file| patched(fallback, file)).map_err(|error| error.to_string())
 }

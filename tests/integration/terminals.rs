@@ -7,7 +7,7 @@ use rustix::process::Signal;
 
 use crate::support::{
     account::Account,
-    program::{BINARY, Program, eventually},
+    program::{BINARY, Program, Pty, eventually},
     server::Server,
 };
 
@@ -31,6 +31,23 @@ fn every_way_out_restores_the_terminal() {
     let program = Program::offline();
     assert_eq!(program.open("demo").shows(&LOADED).signal(Signal::TERM).exit_code(), 0);
     assert_eq!(program.open("demo").shows(&LOADED).press("/half-typed\x03").exit_code(), 0);
+}
+
+#[test]
+#[ignore = "run by the test below, in a terminal of its own"]
+fn panic_with_the_terminal_taken() {
+    let _terminal = queuewatch::ui::Terminal::open(true).unwrap();
+    std::thread::spawn(|| panic!("on purpose")).join().unwrap();
+}
+
+#[test]
+fn a_panic_on_any_thread_restores_the_terminal_and_ends_the_program() {
+    let program = Program::offline();
+    let mut command = program.builder("--ignored --nocapture panic_with_the_terminal_taken");
+    command.get_argv_mut()[0] = std::env::current_exe().unwrap().into();
+    let mut pty = Pty::spawn(command, 80, 24);
+    assert_eq!(pty.shows(&["on purpose"]).exit_code(), 101);
+    assert!(pty.raw().contains("\x1b[?1049h"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use crate::{
-    cli::record::stop_signal,
+    cli::runtime::any_signal,
     ui::{Effect, Input, Terminal},
 };
 
@@ -66,7 +66,8 @@ impl Background {
 
 fn forward_signals(sender: SyncSender<Message>) -> io::Result<()> {
     let [suspended, continued] = [Signal::TSTP, Signal::CONT].map(|kind| signal(SignalKind::from_raw(kind.as_raw())));
-    let (mut suspended, mut continued, mut stop) = (suspended?, continued?, Box::pin(stop_signal()?));
+    let (mut suspended, mut continued) = (suspended?, continued?);
+    let mut stop = Box::pin(any_signal(&[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])?);
     tokio::spawn(async move {
         loop {
             let _ = sender.try_send(tokio::select! {

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::{Background, Feed, Message};
 use crate::{
-    cli::{Context, connect, hook::Hook},
+    cli::{Context, connect, hook::Hook, runtime::runtime},
     config::{Config, Notify},
     model::{Focus, Resource, Snapshot, Time},
     source::{Clock, Command, Purpose, Session, aws::SignIn},
@@ -37,7 +37,7 @@ struct Outlets {
 }
 
 pub fn start(context: &Context, demo_speed: u8) -> Result<(Live, Background)> {
-    let runtime = connect::runtime()?;
+    let runtime = runtime()?;
     let connect::Connection { setup, sign_ins } = runtime.block_on(connect::open(context, demo_speed))?;
     let (recorder, notify, clock) =
         (connect::recorder(context, &setup)?, context.config.notify.clone(), setup.clock.clone());

@@ -20,7 +20,7 @@ use anyhow::Result;
 use background::{Background, Message};
 use reload::Edits;
 
-use super::{Context, args::StatusFormat, status};
+use super::{Context, args::StatusFormat, runtime::runtime, status};
 use crate::{
     config::{Config, acknowledgements},
     digest::Digest,
@@ -75,7 +75,7 @@ pub fn replay(context: Context, file: &Path, follow: bool) -> Result<ExitCode> {
     } else {
         Box::new(replay::Replay::open(&context, file)?)
     };
-    run(context, feed, Background::start(super::connect::runtime()?, |_| async {})?)
+    run(context, feed, Background::start(runtime()?, |_| async {})?)
 }
 
 fn run(context: Context, feed: Box<dyn Feed>, background: Background) -> Result<ExitCode> {

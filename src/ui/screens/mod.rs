@@ -1,4 +1,5 @@
 mod audit;
+mod card;
 mod cells;
 mod detail;
 mod filter;

@@ -2,12 +2,12 @@
 
 use ratatui::{
     buffer::Buffer,
-    layout::{Constraint, Layout, Rect},
-    text::{Line, Span},
+    layout::{Constraint, Layout, Margin, Rect},
+    text::Line,
     widgets::Widget,
 };
 
-use super::{Screen, cells, panes::Panes, signal};
+use super::{Screen, card::Card, panes::Panes, signal};
 use crate::{
     digest::Entry,
     model::{
@@ -33,14 +33,15 @@ impl Screen for Wallboard {
         let is_stale = view.digest.snapshot.is_blind(view.now);
         let (tiles, is_large) = ((area.height / 10).max(2), area.width >= 140 && area.height >= 36);
         let heights = [
-            Constraint::Fill(if is_large { 2 } else { 4 }),
+            Constraint::Fill(if is_large { 3 } else { 5 }),
             Constraint::Length(1),
-            Constraint::Fill(5),
+            Constraint::Fill(6),
             Constraint::Length(1),
             Constraint::Length(tiles),
         ];
         let [banner, caption, middle, recovered, tiles] = Layout::vertical(heights).areas(area);
         let (word, ink) = state_word(view, is_stale);
+        let banner = banner.inner(Margin::new(0, is_large.into()));
         widgets::big_text(word, view.theme().ink(ink), banner, buffer);
         Line::from(view.bold(format!("{word}: {}", self.caption(view, is_stale)), ink))
             .centered()
@@ -50,12 +51,13 @@ impl Screen for Wallboard {
             widgets::big_text(&view.look.zone.format(view.now, "%T"), view.theme().ink(Ink::Muted), clock, buffer);
         }
         let shown = &self.problems[..self.problems.len().min(MOST_PROBLEMS)];
-        let shares = vec![Constraint::Fill(1); shown.len()];
-        let cards = if is_large { Layout::vertical(shares) } else { Layout::horizontal(shares) }.split(middle);
-        shown
-            .iter()
-            .zip(cards.iter())
-            .for_each(|(entry, &card)| draw_card(view, entry, is_stale, is_large, card, buffer));
+        let rows =
+            Layout::vertical([Constraint::Length(middle.height / MOST_PROBLEMS as u16); MOST_PROBLEMS]).split(middle);
+        let columns = Layout::horizontal(vec![Constraint::Fill(1); shown.len()]).split(middle);
+        for (entry, (&row, &column)) in shown.iter().zip(rows.iter().zip(columns.iter())) {
+            let card = Card::new(view, entry, is_stale);
+            if is_large { card.draw_row(view, row, buffer) } else { card.draw_box(view, column, buffer) }
+        }
         let recoveries = view.digest.rows().filter_map(|entry| {
             Some(format!("{} recovered {} ago", entry.resource.id.name, duration(entry.recovered(view.now)?)))
         });
@@ -142,34 +144,4 @@ impl Wallboard {
             );
         }
     }
-}
-
-/// On a large screen a card is a whole row, which has room for the name in large letters too.
-fn draw_card(view: &View, entry: &Entry, is_stale: bool, is_row: bool, area: Rect, buffer: &mut Buffer) {
-    let ink = if is_stale { Ink::Muted } else { cells::tone(view, entry) };
-    let name = widgets::shorten(&view.digest.title(&entry.resource), area.width.saturating_sub(11).into());
-    let badge = if is_stale { view.span("was", Ink::Muted) } else { cells::state(view, entry) };
-    let inner = widgets::frame(view, vec![badge, view.bold(format!(" {name}"), Ink::Text)], ink, area, buffer);
-    let (number, meaning) = entry.key_figure(view.now);
-    let outlook = view.acknowledged(entry).map_or_else(|| entry.outlook(view.now), |_| "acknowledged".into());
-    let words =
-        [view.span(meaning, Ink::Muted), view.bold(entry.words().to_uppercase(), Ink::Text), view.bold(outlook, ink)];
-    if is_row {
-        let [figure, name] = Layout::horizontal([Constraint::Percentage(27), Constraint::Fill(1)]).areas(inner);
-        let large_name =
-            widgets::shorten(&entry.resource.id.name, usize::from(name.width / 8)).replace('…', "~").to_uppercase();
-        widgets::big_text(&number, view.theme().ink(ink), figure.centered_vertically(Constraint::Max(7)), buffer);
-        widgets::big_text(
-            &format!("{large_name:0$}", usize::from(name.width / 8).min(14)),
-            view.theme().ink(if is_stale { ink } else { Ink::Text }),
-            name,
-            buffer,
-        );
-        let spaced: Line = words.into_iter().flat_map(|span| [Span::raw("  "), span, Span::raw("  ")]).collect();
-        return spaced
-            .render(Rect { y: inner.bottom(), height: 1, ..widgets::padded(inner) }.intersection(area), buffer);
-    }
-    let [figure, caption] = Layout::vertical([Constraint::Fill(1), Constraint::Length(3)]).areas(inner);
-    widgets::big_text(&number, view.theme().ink(ink), figure, buffer);
-    widgets::lines(words.map(|span| Line::from(span).centered()), caption, buffer);
 }
