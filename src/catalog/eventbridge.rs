@@ -1,6 +1,6 @@
 //! Rules, pipes and schedule groups.
 
-use super::{Chart, Dimensions, Service, Setting, Spec, all_of, outlet_settings, url_part};
+use super::{Chart, Service, Setting, Spec, all_of, outlet_settings, url_part};
 use crate::model::{
     Metric::{
         PipeEvents, PipeFailures, PipePartialFailures, RuleDeadLetters, RuleDeadLettersFailed, RuleFailures,
@@ -21,7 +21,8 @@ pub static RULE: Service = Service {
         Spec::counter(RuleDeadLetters, "InvocationsSentToDlq", "to DLQ"),
         Spec::counter(RuleDeadLettersFailed, "InvocationsFailedToBeSentToDlq", "lost"),
     ],
-    dimensions: rule_dimensions,
+    named_by: Some("RuleName"),
+    dimensions: |rule| rule.id.on_bus().0.map(|bus| ("EventBusName", bus.into())).into_iter().collect(),
     wanted: |_| all_of(RULE.specs),
     activity: Some(RuleTriggers),
     charts: &[
@@ -31,20 +32,10 @@ pub static RULE: Service = Service {
     ],
     settings: rule_settings,
     console: |rule| {
-        let (bus, name) = bus_and_name(rule);
+        let (bus, name) = rule.id.on_bus();
         ("events", format!("/eventbus/{}/rules/{}", url_part(bus.unwrap_or("default")), url_part(name)))
     },
 };
-
-/// A rule on the default bus goes by its name alone, and any other by `bus/name`.
-fn bus_and_name(rule: &Resource) -> (Option<&str>, &str) {
-    rule.id.name.rsplit_once('/').map_or((None, &rule.id.name), |(bus, name)| (Some(bus), name))
-}
-
-fn rule_dimensions(rule: &Resource) -> Dimensions {
-    let (bus, name) = bus_and_name(rule);
-    bus.map(|bus| ("EventBusName", bus.into())).into_iter().chain([("RuleName", name.into())]).collect()
-}
 
 fn rule_settings(resource: &Resource) -> Vec<Setting> {
     let Some(Settings::Rule(rule)) = resource.settings.as_deref() else { return Vec::new() };
@@ -61,7 +52,8 @@ pub static PIPE: Service = Service {
         Spec::counter(PipeFailures, "ExecutionFailed", "failed"),
         Spec::counter(PipePartialFailures, "ExecutionPartiallyFailed", "partly failed"),
     ],
-    dimensions: |pipe| vec![("PipeName", pipe.id.name.clone())],
+    named_by: Some("PipeName"),
+    dimensions: |_| Vec::new(),
     wanted: |_| all_of(PIPE.specs),
     activity: None,
     charts: &[
@@ -84,7 +76,8 @@ pub static SCHEDULE_GROUP: Service = Service {
         Spec::counter(ScheduleErrors, "TargetErrorCount", "target errors"),
         Spec::counter(ScheduleDrops, "InvocationDroppedCount", "dropped"),
     ],
-    dimensions: |group| vec![("ScheduleGroup", group.id.name.clone())],
+    named_by: Some("ScheduleGroup"),
+    dimensions: |_| Vec::new(),
     wanted: |_| all_of(SCHEDULE_GROUP.specs),
     activity: None,
     charts: &[

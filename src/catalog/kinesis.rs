@@ -30,7 +30,8 @@ pub static STREAM: Service = Service {
         Spec::counter(ShardBytes, "IncomingBytes", "").for_each("ShardId"),
         Spec::gauge(ShardIteratorAge, "IteratorAgeMilliseconds", "").in_milliseconds().for_each("ShardId"),
     ],
-    dimensions: |stream| vec![("StreamName", stream.id.name.clone())],
+    named_by: Some("StreamName"),
+    dimensions: |_| Vec::new(),
     wanted,
     // A reader can be far behind on a stream that nothing writes to any more.
     activity: None,

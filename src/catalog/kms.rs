@@ -5,6 +5,7 @@ use crate::model::{Metric::KmsCalls, units::Unit};
 pub static QUOTA: Service = Service {
     namespace: "AWS/Usage",
     specs: &[Spec::counter(KmsCalls, "CallCount", "calls")],
+    named_by: None,
     dimensions: |_| {
         [("Service", "KMS"), ("Type", "API"), ("Class", "None"), ("Resource", "CryptographicOperationsSymmetric")]
             .map(|(name, value)| (name, value.into()))

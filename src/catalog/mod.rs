@@ -87,6 +87,9 @@ pub type Setting = (&'static str, String);
 pub struct Service {
     pub namespace: &'static str,
     specs: &'static [Spec],
+    /// The dimension that holds the resource's name, if one does.
+    pub named_by: Option<&'static str>,
+    /// Any others that its metrics have.
     dimensions: fn(&Resource) -> Dimensions,
     /// The series that the rules need for this resource as it now stands.
     wanted: fn(&Resource) -> Vec<SeriesKey>,
@@ -147,7 +150,10 @@ pub fn query(resource: &Resource, key: SeriesKey) -> Option<Query> {
     let (service, spec) = (service(resource.id.kind), spec(key.metric)?);
     let (namespace, mut dimensions) = match spec.part {
         Some(lambda::DIMENSION) => (lambda::NAMESPACE, Vec::new()),
-        _ => (service.namespace, (service.dimensions)(resource)),
+        _ => {
+            let name = service.named_by.map(|dimension| (dimension, resource.id.on_bus().1.into()));
+            (service.namespace, (service.dimensions)(resource).into_iter().chain(name).collect())
+        }
     };
     dimensions.extend(spec.part.zip(key.part.clone()));
     Some(Query { subject: resource.id.clone(), key, namespace, spec, dimensions })

@@ -15,6 +15,7 @@ pub static CONSUMER_GROUP: Service = Service {
         // MSK's estimate of the time to drain, not an age.
         Spec::gauge(TimeLag, "EstimatedMaxTimeLag", "to drain"),
     ],
+    named_by: None,
     dimensions: |group| DIMENSIONS.into_iter().zip(names(group)).collect(),
     wanted: |_| all_of(CONSUMER_GROUP.specs),
     activity: None,

@@ -14,7 +14,8 @@ pub static TOPIC: Service = Service {
         Spec::counter(RedrivesFailed, "NumberOfNotificationsFailedToRedriveToDlq", "lost"),
         Spec::counter(FilteredOut, "NumberOfNotificationsFilteredOut", "filtered out"),
     ],
-    dimensions: |topic| vec![("TopicName", topic.id.name.clone())],
+    named_by: Some("TopicName"),
+    dimensions: |_| Vec::new(),
     wanted: |_| all_of(TOPIC.specs),
     activity: Some(Published),
     charts: &[

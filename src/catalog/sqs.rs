@@ -20,7 +20,8 @@ pub static QUEUE: Service = Service {
         Spec::gauge(Metric::QuietAge, "ApproximateAgeOfOldestMessageInQuietGroups", "quiet tenants"),
         Spec::gauge(Metric::QuietVisible, "ApproximateNumberOfMessagesVisibleInQuietGroups", "quiet tenants"),
     ],
-    dimensions: |queue| vec![("QueueName", queue.id.name.clone())],
+    named_by: Some("QueueName"),
+    dimensions: |_| Vec::new(),
     wanted,
     // Whatever passed through a queue that is now empty was received, dead letters included.
     activity: Some(Received),

@@ -16,6 +16,7 @@ use crate::{
     name = "queuewatch",
     version,
     max_term_width = 110,
+    subcommand_precedence_over_arg = true,
     after_help = "To look around without AWS, run `queuewatch demo`."
 )]
 pub struct Cli {

@@ -1,6 +1,6 @@
 use std::{process::ExitCode, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{Context, args::AuditFormat, connect, print, print_json, status::require_something_read};
 use crate::{digest::Digest, model::Severity, report, rules::audit::audit, source::Purpose};
@@ -13,6 +13,9 @@ pub fn run(context: &Context, format: AuditFormat, fail_on: Option<Severity>) ->
         AuditFormat::Json => print_json(&report::audit::json(&audit)),
     }?;
     require_something_read(&digest)?;
+    if let Some(group) = digest.problems.iter().find(|group| group.blinding && fail_on.is_some()) {
+        bail!("the audit cannot pass without seeing everything: {}", group.title());
+    }
     let fails = fail_on.is_some_and(|least| audit.findings.iter().any(|finding| finding.flaw.severity >= least));
     Ok(u8::from(fails).into())
 }

@@ -10,7 +10,7 @@ use crate::{
     model::{Cause, Operation, units::duration},
     source::{
         Setup, Watch,
-        trial::{self, Trial},
+        checkup::{self, Checkup},
     },
 };
 
@@ -34,13 +34,13 @@ async fn examine(context: &Context) -> Result<ExitCode> {
     let (started, mut is_well) = (Instant::now(), true);
     for (index, watch) in (1..).zip(&watches) {
         let deadline = started + context.timeout() / watches.len() as u32 * index;
-        let trial = timeout_at(deadline, trial::run(watch, &meter, clock.now())).await.ok();
-        is_well &= trial.as_ref().is_some_and(|trial| {
-            ESSENTIAL.iter().all(|operation| trial.outcomes.get(operation).is_none_or(Result::is_ok))
+        let checkup = timeout_at(deadline, checkup::run(watch, &meter, clock.now())).await.ok();
+        is_well &= checkup.as_ref().is_some_and(|checkup| {
+            ESSENTIAL.iter().all(|operation| checkup.outcomes.get(operation).is_none_or(Result::is_ok))
         });
-        let lines = trial.map_or_else(
+        let lines = checkup.map_or_else(
             || vec!["FAIL  network: no answer before the deadline".into()],
-            |trial| lines(context, watch, &trial, clock.skew().into()),
+            |checkup| lines(context, watch, &checkup, clock.skew().into()),
         );
         let profile = watch.label.profile.as_deref().unwrap_or("default");
         print(|out| writeln!(out, "Profile {profile} in {}\n  {}\n", watch.label.region, lines.join("\n  ")))?;
@@ -59,16 +59,16 @@ async fn examine(context: &Context) -> Result<ExitCode> {
     Ok(u8::from(!is_well).into())
 }
 
-fn lines(context: &Context, watch: &Watch, trial: &Trial, skew: i64) -> Vec<String> {
-    let identity = trial.outcomes.get(&Operation::GetCallerIdentity).and_then(|outcome| outcome.as_ref().err());
-    if let Some(failure) = identity
-        .filter(|_| trial.outcomes.values().all(|outcome| outcome.as_ref().is_err_and(|it| it.cause != Cause::Denied)))
-    {
+fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<String> {
+    let identity = checkup.outcomes.get(&Operation::GetCallerIdentity).and_then(|outcome| outcome.as_ref().err());
+    if let Some(failure) = identity.filter(|_| {
+        checkup.outcomes.values().all(|outcome| outcome.as_ref().is_err_and(|it| it.cause != Cause::Denied))
+    }) {
         return vec![format!("FAIL  {}: {}", failure.cause.words(), failure.message)];
     }
     let credentials = format!(
         "ok    credentials{}",
-        trial.account.as_ref().map(|account| format!(", for account {account}")).unwrap_or_default()
+        checkup.account.as_ref().map(|account| format!(", for account {account}")).unwrap_or_default()
     );
     let clock = if skew == 0 {
         "ok    clock".into()
@@ -79,10 +79,10 @@ fn lines(context: &Context, watch: &Watch, trial: &Trial, skew: i64) -> Vec<Stri
         permissions::is_needed(*operation, &watch.label.kinds, context.config.reads_function_timeouts)
     };
     let operations = Operation::iter()
-        .filter(|operation| is_needed(operation) || trial.outcomes.get(operation).is_some_and(Result::is_err))
+        .filter(|operation| is_needed(operation) || checkup.outcomes.get(operation).is_some_and(Result::is_err))
         .map(|operation| {
             let (action, without) = (permissions::action(operation), permissions::permission(operation).without);
-            match trial.outcomes.get(&operation) {
+            match checkup.outcomes.get(&operation) {
                 Some(Ok(())) => format!("ok    {action}"),
                 None => format!("-     {action}: nothing to try it on"),
                 Some(Err(failure)) => {

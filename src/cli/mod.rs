@@ -52,11 +52,13 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
-    let context = |patterns: Patterns| Context::new(options.clone(), patterns.patterns);
+    // Patterns may stand before a command as well as after it.
+    let with = |options, own: Patterns| Context::new(options, [patterns.patterns.clone(), own.patterns].concat());
+    let (context, plain) = (|own| with(options.clone(), own), || with(options.clone(), Patterns::default()));
     match command {
-        None => dashboard::watch(context(patterns)?, 1),
+        None => dashboard::watch(plain()?, 1),
         Some(Command::Demo { speed, patterns }) => {
-            dashboard::watch(Context::new(Options { demo: true, ..options }, patterns.patterns)?, speed)
+            dashboard::watch(with(Options { demo: true, ..options.clone() }, patterns)?, speed)
         }
         Some(Command::Status { format, replay: Some(file), patterns }) => {
             status::of_recording(&context(patterns)?, &file, format)
@@ -65,13 +67,13 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
         Some(Command::Check(patterns)) => status::check(&context(patterns)?),
         Some(Command::Audit { format, fail_on, patterns }) => audit::run(&context(patterns)?, format, fail_on),
         Some(Command::Record { file, patterns }) => {
-            record::run(&Context::new(Options { record: Some(file), ..options }, patterns.patterns)?)
+            record::run(&with(Options { record: Some(file), ..options.clone() }, patterns)?)
         }
-        Some(Command::Replay { file, follow }) => dashboard::replay(context(patterns)?, &file, follow),
-        Some(Command::Report { file }) => recordings::report(&context(patterns)?, &file),
+        Some(Command::Replay { file, follow }) => dashboard::replay(plain()?, &file, follow),
+        Some(Command::Report { file }) => recordings::report(&plain()?, &file),
         Some(Command::Doctor(patterns)) => doctor::run(&context(patterns)?),
         Some(Command::Config { action }) => config::run(&options, action),
-        Some(Command::IamPolicy) => iam_policy::run(&context(patterns)?),
+        Some(Command::IamPolicy) => iam_policy::run(&plain()?),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "queuewatch", &mut script);

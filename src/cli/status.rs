@@ -4,7 +4,7 @@ use std::{io::Write, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
 
-use super::{Context, args::StatusFormat, complain, connect, print, print_json, recordings};
+use super::{Context, args::StatusFormat, complain, connect, print, print_json, recordings, targets::Wanted};
 use crate::{
     digest::Digest,
     model::Snapshot,
@@ -41,7 +41,11 @@ pub fn require_something_read(digest: &Digest) -> Result<ExitCode> {
 }
 
 pub fn check(context: &Context) -> Result<ExitCode> {
-    let (line, code) = check::line(&Digest::new(Arc::new(connect::read_once(context, Purpose::Report)?)));
+    let digest = Digest::new(Arc::new(connect::read_once(context, Purpose::Report)?));
+    let (line, code) = check::line(&digest);
+    if let Some(pattern) = Wanted::parse(&context.patterns)?.unmatched(&digest.snapshot).filter(|_| code == 0) {
+        bail!("nothing matches \"{pattern}\"");
+    }
     print(|out| writeln!(out, "{line}"))?;
     Ok(code.into())
 }

@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 use super::Context;
 use crate::{
     config::TargetConfig,
-    model::{Kind, ResourceId, TargetLabel, Text},
+    model::{Kind, ResourceId, Snapshot, TargetLabel, Text},
     rules::Pattern,
     source::Selection,
 };
@@ -35,6 +35,11 @@ impl Wanted {
             }
         }
         Ok(Self { patterns, named })
+    }
+
+    /// The first pattern that matches nothing.
+    pub fn unmatched(&self, snapshot: &Snapshot) -> Option<&Pattern> {
+        self.patterns.iter().find(|pattern| !snapshot.resources.keys().any(|id| pattern.matches(&id.name)))
     }
 
     pub fn regions(&self) -> impl Iterator<Item = &str> {

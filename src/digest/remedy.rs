@@ -38,8 +38,8 @@ pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Opt
             vec![("stream-name", name), ("target-shard-count", shards.to_string())],
         ),
         Remedy::EnableRule => {
-            let (bus, rule) = name.rsplit_once('/').unwrap_or(("default", &name));
-            ("events enable-rule", vec![("event-bus-name", bus.into()), ("name", rule.into())])
+            let (bus, rule) = id.on_bus();
+            ("events enable-rule", vec![("event-bus-name", bus.unwrap_or("default").into()), ("name", rule.into())])
         }
         Remedy::StartPipe => ("pipes start-pipe", vec![("name", name)]),
     };

@@ -27,7 +27,11 @@ impl Engine {
             _ => read.succeed(now),
         }
         match (survey, found) {
-            (_, Found::Account(account)) => target.account = Some(account.clone()),
+            (_, Found::Account(account)) => {
+                target.account = Some(account.clone());
+                self.snapshot.last_good_read =
+                    if target.lists_core() { self.snapshot.last_good_read } else { Some(now) };
+            }
             (_, Found::Mappings(mappings)) if *attachments.mappings != *mappings => {
                 (attachments.mappings, self.links_are_stale) = (Arc::new(mappings.clone()), true);
             }

@@ -4,7 +4,7 @@ use super::Engine;
 use crate::{
     catalog::{self, permissions},
     model::{
-        Change, Event, Finding, Resource, ResourceId, Rule, Sight, Time, Timeline, Verdict,
+        Change, Event, Finding, Resource, ResourceId, Rule, Sight, Target, Time, Timeline, Verdict,
         units::{duration, plural},
     },
 };
@@ -78,11 +78,7 @@ impl Engine {
     pub(super) fn note_blindness(&mut self) {
         let (snapshot, now) = (&self.snapshot, self.snapshot.now);
         let unseen = snapshot.iter().filter(|resource| resource.verdict.sight() > Sight::Loading).count();
-        let unlisted = snapshot
-            .targets
-            .iter()
-            .flat_map(|target| &target.surveys)
-            .any(|(survey, read)| survey.is_essential() && read.outage.is_some());
+        let unlisted = snapshot.targets.iter().any(Target::is_failing);
         let blindness = match (snapshot.is_blind(now), unseen > 0 || unlisted) {
             (true, _) => Blindness::Total,
             (false, true) => Blindness::Partial,

@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Engine, events};
-use crate::model::{Alarm, Endpoint, Kind, Link, Mapping, Origin, Resource, ResourceId, Role, Settings, TargetId};
+use crate::model::{
+    Alarm, Endpoint, Kind, Link, MINUTE, Mapping, Origin, Resource, ResourceId, Role, Settings, TargetId,
+};
 
 type Edge = (ResourceId, Role, ResourceId);
 
@@ -40,6 +42,20 @@ impl Engine {
         }
         self.snapshot.missing.retain(|id| around.get(id).is_some_and(|around| !around.upstream.is_empty()));
         self.attach(around);
+    }
+
+    /// A list shows when a missing DLQ has been made. Where nothing is listed, it is looked for again now and then.
+    pub(super) fn recheck_missing(&mut self) {
+        let (now, targets) = (self.snapshot.now, &self.snapshot.targets);
+        if self.snapshot.missing.is_empty() {
+            self.missing_checked = now;
+        } else if now - self.missing_checked >= 5 * MINUTE {
+            let is_listed = |id: &ResourceId| {
+                targets.iter().any(|it| it.label.region == id.scope.region && it.label.kinds.contains(&Kind::Queue))
+            };
+            self.snapshot.missing.retain(is_listed);
+            (self.missing_checked, self.links_are_stale) = (now, true);
+        }
     }
 
     /// Watches the DLQs and the KMS quota that watched resources depend on, and no others.

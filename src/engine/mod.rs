@@ -13,8 +13,8 @@ use events::Blindness;
 
 use crate::{
     model::{
-        Alarm, Change, Event, Fact, Kind, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId, Seconds,
-        Snapshot, Target, TargetId,
+        Alarm, Change, Event, Fact, Kind, MINUTE, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId,
+        Seconds, Snapshot, Target, TargetId, Time,
     },
     rules::{self, Policies},
 };
@@ -29,6 +29,7 @@ pub struct Engine {
     dirty: BTreeSet<ResourceId>,
     links_are_stale: bool,
     blindness: Blindness,
+    missing_checked: Time,
 }
 
 #[derive(Clone, Default)]
@@ -47,6 +48,7 @@ impl Engine {
             dirty: BTreeSet::new(),
             links_are_stale: false,
             blindness: Blindness::None,
+            missing_checked: Time::default(),
         }
     }
 
@@ -70,6 +72,7 @@ impl Engine {
             Fact::Planned(pace) => self.snapshot.pace = pace.clone(),
             Fact::Tick { usage, skew } => {
                 (self.snapshot.usd_spent, self.snapshot.skew) = (self.prices.of(*usage), (*skew).into());
+                self.recheck_missing();
                 let expired = self.snapshot.iter().filter(|resource| rules::has_expired(resource, &self.snapshot));
                 self.dirty.extend(expired.map(|resource| resource.id.clone()));
             }
@@ -78,7 +81,9 @@ impl Engine {
         if std::mem::take(&mut self.links_are_stale) {
             self.relink();
         }
-        self.judge(rules::EASING);
+        // The first verdicts are reached as reads arrive, and must not depend on the order in which they did.
+        let is_starting = self.snapshot.first_seen.is_some_and(|at| (0..MINUTE).contains(&(now - at)));
+        self.judge(if is_starting { 0 } else { rules::EASING });
         if matches!(observation.fact, Fact::Tick { .. }) {
             self.note_blindness();
         }

@@ -67,7 +67,7 @@ impl Engine {
                 let listed = self
                     .snapshot
                     .iter()
-                    .filter(|it| it.target == target && it.id.kind == kind && it.origin != Origin::Named);
+                    .filter(|it| it.target == target && it.id.kind == kind && it.origin == Origin::Listed);
                 Found::Resources(listed.map(|resource| resource.id.clone().into()).collect())
             }
         }

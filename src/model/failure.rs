@@ -90,11 +90,18 @@ pub struct Failure {
     pub operation: Operation,
     pub cause: Cause,
     pub message: Text,
+    /// Whether it came inside a successful call, which AWS charges for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_billed: bool,
 }
 
 impl Failure {
     pub fn new(operation: Operation, cause: Cause, message: impl Into<Text>) -> Self {
-        Self { operation, cause, message: message.into() }
+        Self { operation, cause, message: message.into(), is_billed: false }
+    }
+
+    pub fn billed(self) -> Self {
+        Self { is_billed: true, ..self }
     }
 }
 

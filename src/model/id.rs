@@ -95,6 +95,11 @@ impl ResourceId {
         Some(Scope { account: account.into(), region: region.into() }.id(Kind::Queue, name))
     }
 
+    /// A rule's bus and its own name. On the default bus it goes by its name alone, and on any other by `bus/name`.
+    pub fn on_bus(&self) -> (Option<&str>, &str) {
+        self.name.rsplit_once('/').map_or((None, &self.name), |(bus, name)| (Some(bus), name))
+    }
+
     pub fn queue_url(&self) -> String {
         let Scope { account, region } = &self.scope;
         let domain = match self.scope.partition() {

@@ -47,12 +47,6 @@ pub enum Survey {
     Alarms,
 }
 
-impl Survey {
-    pub fn is_essential(self) -> bool {
-        matches!(self, Self::List(kind) if kind.is_core())
-    }
-}
-
 /// How far a value can be trusted, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sight {

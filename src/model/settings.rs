@@ -210,6 +210,10 @@ impl Mapping {
         }
     }
 
+    pub fn is_changing(&self) -> bool {
+        matches!(self.state.as_deref(), Some("Creating" | "Enabling" | "Updating"))
+    }
+
     pub fn is_disabled(&self) -> bool {
         matches!(self.state.as_deref(), Some("Disabled" | "Disabling"))
     }

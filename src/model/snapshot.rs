@@ -51,10 +51,25 @@ impl Target {
         self.survey(survey).is_some_and(|read| read.tried.is_some())
     }
 
-    /// Whether the latest lists of queues and streams all arrived.
+    pub fn lists_core(&self) -> bool {
+        self.label.kinds.iter().any(|kind| kind.is_core())
+    }
+
+    /// Whether its failure means being blind: it lists queues or streams, or a kind that the user picked out.
+    pub fn needs(&self, survey: Survey) -> bool {
+        matches!(survey, Survey::List(kind) if kind.is_core() || self.label.kinds.len() < Kind::iter().len())
+    }
+
+    /// Whether the latest of every list that is needed has arrived.
     pub fn is_listed(&self) -> bool {
-        let lists = self.label.kinds.iter().filter(|kind| kind.is_core()).map(|&kind| self.survey(Survey::List(kind)));
-        lists.into_iter().all(|read| read.is_some_and(|read| read.succeeded.is_some() && read.outage.is_none()))
+        let lists = self.label.kinds.iter().filter(|&&kind| kind != Kind::Kms).map(|&kind| Survey::List(kind));
+        lists
+            .filter(|&list| self.needs(list))
+            .all(|list| self.survey(list).is_some_and(|read| read.succeeded.is_some() && read.outage.is_none()))
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.surveys.iter().any(|(&survey, read)| self.needs(survey) && read.outage.is_some())
     }
 }
 
@@ -111,7 +126,7 @@ impl Snapshot {
     pub fn has_read_anything(&self) -> bool {
         let was_read = |resource: &Resource| resource.reads.iter().any(|read| read.succeeded.is_some());
         let listed = |target: &Target| {
-            target.surveys.iter().any(|(survey, read)| survey.is_essential() && read.succeeded.is_some())
+            target.surveys.iter().any(|(&survey, read)| target.needs(survey) && read.succeeded.is_some())
         };
         self.iter().any(was_read) || (self.resources.is_empty() && self.targets.iter().any(listed))
     }
@@ -126,7 +141,7 @@ impl Snapshot {
         let mut problems = Vec::new();
         for (index, target) in self.targets.iter().enumerate() {
             let surveys = target.surveys.iter();
-            problems.extend(surveys.filter_map(|(survey, read)| problem(index, None, read, survey.is_essential())));
+            problems.extend(surveys.filter_map(|(&survey, read)| problem(index, None, read, target.needs(survey))));
         }
         for resource in self.iter() {
             let (id, blind) = (&resource.id, resource.verdict.sight() > Sight::Loading);

@@ -25,7 +25,11 @@ pub fn line(digest: &Digest) -> (String, u8) {
         _ if rows.is_empty() => {
             ("UNKNOWN", UNKNOWN, "nothing to watch was found; check the pattern and the Region".into())
         }
-        _ => ("OK", 0, plural(digest.entries.len(), "resource")),
+        _ => {
+            let minor =
+                digest.problems.iter().find(|group| !group.is_quiet()).map(|group| format!("; {}", group.title()));
+            ("OK", 0, plural(digest.entries.len(), "resource") + &minor.unwrap_or_default())
+        }
     };
     let count = |state| rows.iter().filter(|entry| entry.state == state).count();
     let [critical, warning, unknown] = [State::Critical, State::Warning, State::Unknown].map(count);

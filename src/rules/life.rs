@@ -32,10 +32,10 @@ pub fn advance(
 fn follow(old: &Finding, new: Option<Finding>, sights: &Sights, now: Time, easing: Seconds) -> Option<Finding> {
     let new =
         new.map(|new| if new.rule == old.rule { Finding { since: old.since.min(new.since), ..new } } else { new });
-    if new
-        .as_ref()
-        .is_some_and(|new| new.severity > old.severity || (new.severity == old.severity && new.rule <= old.rule))
-    {
+    let takes_over = |new: &Finding| {
+        new.severity > old.severity || new.rule < old.rule || (new.rule, new.severity) == (old.rule, old.severity)
+    };
+    if new.as_ref().is_some_and(takes_over) {
         return new;
     }
     if !sights.can_clear(old.rule) {

@@ -46,6 +46,15 @@ impl Minutes {
         Self { end: self.end, values: self.iter().zip(other.iter()).map(|(&a, &b)| combine(a, b)).collect() }
     }
 
+    /// Carries each value on through the gap after it.
+    pub fn fill_gaps(&mut self) {
+        let mut last = f64::NAN;
+        for value in &mut self.values {
+            last = if value.is_nan() { last } else { *value };
+            *value = last;
+        }
+    }
+
     pub fn map(&self, convert: impl Fn(f64) -> f64) -> Self {
         Self { end: self.end, values: self.iter().copied().map(convert).collect() }
     }

@@ -67,7 +67,7 @@ impl Sights {
         }
         let resource = case.resource;
         let outage = Aspect::iter()
-            .filter(|aspect| aspect.is_essential())
+            .filter(|&aspect| aspect.is_essential() || (aspect == Aspect::Outlets && is_gone(resource)))
             .find_map(|aspect| resource.read(aspect).outage.as_ref());
         let since = case.standing(Rule::NoData).map_or(case.now, |finding| finding.since);
         let finding = |summary: &str| Finding::new(Rule::NoData, Severity::Info, since, summary);
@@ -112,9 +112,15 @@ fn counts_sight(resource: &Resource, world: &Snapshot) -> Sight {
     let sight = match resource.id.kind {
         Kind::Queue => read.sight(world.now, pace.max_counts_age()),
         Kind::Stream | Kind::Rule | Kind::Pipe => read.sight(world.now, pace.max_metrics_age().max(HOUR)),
+        Kind::Topic if is_gone(resource) => Sight::Unavailable,
         Kind::Topic | Kind::ScheduleGroup | Kind::ConsumerGroup | Kind::Kms => Sight::Fresh,
     };
     if sight == Sight::Fresh && world.is_blind(world.now) { Sight::Stale } else { sight }
+}
+
+/// CloudWatch answers for a topic that does not exist, so only its subscriptions can tell.
+fn is_gone(topic: &Resource) -> bool {
+    topic.read(Aspect::Outlets).outage.as_ref().is_some_and(|outage| outage.failure.cause == Cause::Gone)
 }
 
 fn metrics_sight(resource: &Resource, world: &Snapshot) -> Sight {

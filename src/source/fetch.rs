@@ -64,6 +64,10 @@ impl Fetcher {
         }
     }
 
+    pub fn is_reading_tags(&self) -> bool {
+        !self.tagged.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
     async fn with_tags(&self, listings: Vec<Listing>, now: Time) -> Result<Vec<Listing>, Failure> {
         let tagged = || self.tagged.lock().unwrap_or_else(PoisonError::into_inner);
         tagged().retain(|_, (_, read_at)| now - *read_at < HOUR);

@@ -2,6 +2,7 @@
 
 pub mod aws;
 mod backend;
+pub mod checkup;
 mod clock;
 mod fetch;
 mod lane;
@@ -13,7 +14,6 @@ mod schedule;
 mod selection;
 mod session;
 pub mod sim;
-pub mod trial;
 
 pub use backend::{Backend, Meter};
 pub use clock::Clock;

@@ -124,13 +124,21 @@ impl Poller {
     /// Gives up on every call still out, as timed out.
     pub fn abandon(&mut self, snapshot: &Snapshot) {
         self.calls.clear();
-        let late = |operation| Failure::new(operation, Cause::Timeout, "no answer before the deadline; see --timeout");
+        let late = |operation| {
+            Failure::new(
+                operation,
+                Cause::Timeout,
+                "it had not finished by the deadline; raise --timeout, or watch less",
+            )
+        };
         for (target, survey) in self.surveying.drain() {
-            self.surveyed.push(Fact::Surveyed {
-                target,
-                survey,
-                found: Found::Failed(late(permissions::survey_operation(survey))),
-            });
+            let operation = match survey {
+                Survey::List(kind) if kind.is_core() && self.fetchers[target].is_reading_tags() => {
+                    permissions::read_operation(kind, Aspect::Tags)
+                }
+                _ => permissions::survey_operation(survey),
+            };
+            self.surveyed.push(Fact::Surveyed { target, survey, found: Found::Failed(late(operation)) });
         }
         let unstarted = snapshot
             .iter()

@@ -8,8 +8,8 @@ use super::plan;
 use crate::{
     catalog,
     model::{
-        Aspect, Attention, Cause, Focus, HOUR, Kind, MINUTE, Metrics, Mode, Read, Resource, Seconds, Settings,
-        Snapshot, Survey, Target, TargetId, Time,
+        Aspect, Attention, Focus, HOUR, Kind, MINUTE, Metrics, Mode, Read, Resource, Seconds, Settings, Snapshot,
+        Survey, Target, TargetId, Time,
     },
 };
 
@@ -56,14 +56,15 @@ impl Schedule<'_> {
                 Survey::List(Kind::Queue | Kind::Stream) => MINUTE,
                 Survey::Mappings | Survey::List(Kind::Rule | Kind::Pipe) => 2 * MINUTE,
                 Survey::List(_) | Survey::Alarms => 15 * MINUTE,
-                Survey::Identity => 24 * HOUR,
+                Survey::Identity if target.lists_core() => 24 * HOUR,
+                // With no list each minute, this free call is what shows that AWS can still be reached.
+                Survey::Identity => MINUTE,
             };
             // These lists do not say whose account they are from.
             let needs_account =
                 matches!(survey, Survey::List(Kind::ScheduleGroup | Kind::ConsumerGroup) | Survey::Alarms);
             let is_ready = !needs_account || target.account.is_some() || target.has_tried(Survey::Identity);
-            is_ready
-                && target.survey(survey).is_none_or(|read| self.is_due(read, interval, survey.is_essential(), || 0))
+            is_ready && target.survey(survey).is_none_or(|read| self.is_due(read, interval, target.needs(survey), || 0))
         });
         surveys
     }
@@ -196,11 +197,12 @@ impl Schedule<'_> {
     /// Reads fall due on a grid that `phase` shifts, which spreads a fleet's evenly over the interval.
     fn is_due(&self, read: &Read, interval: Seconds, essential: bool, phase: impl FnOnce() -> u64) -> bool {
         let Some(tried) = read.tried else { return true };
-        let interval = match read.outage.as_ref().map(|outage| outage.failure.cause) {
+        let interval = match &read.outage {
             None => interval,
-            Some(Cause::Denied | Cause::Gone) if !essential => 5 * MINUTE,
-            Some(_) if essential => interval.min(30),
-            Some(_) => interval.min(MINUTE),
+            // Each retry of these is paid for, so the wait doubles until it is back to the plan's.
+            Some(outage) if outage.failure.is_billed => interval.min((tried - outage.since).max(30)),
+            Some(outage) if outage.failure.cause.is_refusal() && !essential => 5 * MINUTE,
+            Some(_) => interval.min(if essential { 30 } else { MINUTE }),
         };
         let slot = |at: Time, phase: Seconds| (at.epoch_seconds() + phase) / interval.max(1);
         self.purpose == Purpose::Watch && (self.now - tried).abs() >= (interval / 2).min(30) && {

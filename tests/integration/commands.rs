@@ -20,6 +20,7 @@ fn check_gives_nagios_codes() {
         ("source", 1, "WARNING - source DLQ holds 1"),
         ("", 2, "CRITICAL - broken consumers stopped"),
         ("nothing", 3, "UNKNOWN - "),
+        ("well nothing", 3, "UNKNOWN - nothing matches"),
     ] {
         let outcome = program.run(&format!("check {arguments}"));
         assert_eq!(
@@ -29,6 +30,7 @@ fn check_gives_nagios_codes() {
             outcome.stdout
         );
     }
+    assert_eq!(["broken check", "well --region us-east-1 check"].map(|arguments| program.run(arguments).code), [2, 0]);
     assert_eq!(
         ["check --no-such-flag", "check --config absent.toml", "check a["].map(|arguments| program.run(arguments).code),
         [3; 3]

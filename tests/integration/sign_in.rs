@@ -170,7 +170,17 @@ fn a_named_profile_wins_over_keys_in_the_environment() {
     let process = r#"credential_process = echo '{"Version":1,"AccessKeyId":"process-key","SecretAccessKey":"s"}'"#;
     let program = Program::against(&server.url).file(".aws/config", format!("[profile vault]\n{process}\n"));
     assert_eq!((program.run("check --profile vault").code, key_used(&server).as_str()), (0, "process-key"));
+    program.write(".aws/credentials", "[bare]\nregion = us-east-1\n");
+    assert!(program.run("check --profile bare").stdout.contains("no AWS credentials"));
     assert_eq!((program.env("AWS_PROFILE", "vault").run("check").code, key_used(&server).as_str()), (0, "test"));
+}
+
+#[test]
+fn the_older_profile_variable_works_and_keys_come_before_a_process() {
+    let server = server();
+    let program =
+        with_profiles(&server, &format!("{BASE}credential_process = false\n")).env("AWS_DEFAULT_PROFILE", "base");
+    assert_eq!((program.run("check").code, key_used(&server).as_str()), (0, "base-key"));
 }
 
 #[test]

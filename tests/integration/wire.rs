@@ -173,6 +173,30 @@ fn with_only_the_core_permissions_there_is_one_quiet_note() {
 }
 
 #[test]
+fn what_was_asked_for_by_kind_or_by_name_must_be_seen() {
+    let server = Server::start(Account::default().busy("orders"));
+    server.fault(|request| match request.operation.as_str() {
+        "pipes" => Some(denied()),
+        "ListSubscriptionsByTopic" => Some(Response::Error(404, "NotFound", "no such topic".into())),
+        _ => None,
+    });
+    let commands = [
+        "check",
+        "check --kind queue,pipe",
+        "check arn:aws:sns:us-east-1:123456789012:typo",
+        "audit --kind queue,pipe --fail-on critical",
+    ];
+    assert_eq!(commands.map(|arguments| Program::against(&server.url).run(arguments).code), [0, 3, 3, 1]);
+}
+
+#[test]
+fn another_accounts_queue_is_not_given_its_namesakes_metrics() {
+    let server = Server::start(Account::default().busy("orders"));
+    Program::against(&server.url).json("status arn:aws:sqs:us-east-1:999999999999:orders");
+    assert_eq!(server.requests("GetMetricData")[0].input["MetricDataQueries"][0]["AccountId"], "999999999999");
+}
+
+#[test]
 fn a_past_moment_comes_from_cloudwatch_alone() {
     let program = Program::against(&Server::start(Account::default().stopped("orders")).url);
     let (before, during) = (program.json("status --at '2h ago'"), program.json("status --at '30m ago'"));

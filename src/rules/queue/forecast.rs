@@ -47,11 +47,18 @@ fn first_loss(queue: &Queue, backlog: f64) -> f64 {
     let retention = f64::from(queue.settings.retention);
     let (incoming, outgoing) = (queue.incoming / 60.0, departures(queue) / 60.0);
     let unseen = queue.case.now.since(queue.sent.end).min(600) as usize / 60;
-    let sends = std::iter::repeat_n(queue.incoming, unseen).chain(queue.sent.points().rev());
+    let mut sends: Vec<f64> = std::iter::repeat_n(queue.incoming, unseen).chain(queue.sent.points().rev()).collect();
+    // What is older than the history is taken to have come at the same rate, and any more than that in a burst at the start.
+    let earlier = (((retention - earliest_loss(queue)) / 60.0).min(retention / 60.0) as usize)
+        .saturating_sub(sends.len())
+        .clamp(1, 20_160);
+    let unexplained = (backlog - sends.iter().sum::<f64>()).max(0.0);
+    let each_minute = (unexplained / earlier as f64).min(1.2 * queue.sent.mean());
+    sends.extend(std::iter::repeat_n(each_minute, earlier).chain([unexplained]));
 
     let mut loss = f64::NAN;
     let mut older = backlog;
-    for (minute, sent) in sends.enumerate() {
+    for (minute, sent) in sends.into_iter().enumerate() {
         let left = retention - 60.0 * minute as f64;
         if older <= 0.0 {
             break;
@@ -60,10 +67,6 @@ fn first_loss(queue: &Queue, backlog: f64) -> f64 {
             loss = left;
         }
         older -= sent;
-    }
-    // What is older than the history is taken to be as old as the oldest.
-    if older > 0.0 && older > outgoing * earliest_loss(queue) {
-        loss = loss.min(earliest_loss(queue));
     }
     if loss.is_nan() && incoming > 1.02 * outgoing {
         loss = retention + (outgoing * retention - backlog) / (incoming - outgoing);

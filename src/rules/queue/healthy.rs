@@ -1,6 +1,6 @@
 //! States of a queue that look like trouble and are not.
 
-use super::Queue;
+use super::{Queue, fifo, rhythm};
 use crate::{
     model::{Healthy, Metric},
     rules::minutes::Span,
@@ -10,7 +10,7 @@ use crate::{
 pub fn explains_lateness(queue: &Queue) -> Option<Healthy> {
     if queue.is_draining() && queue.visible.latest() > 0.0 {
         Some(Healthy::Draining)
-    } else if queue.is_on_schedule() && !queue.is_all_in_flight() {
+    } else if rhythm::is_on_schedule(queue) && !queue.is_all_in_flight() {
         Some(Healthy::Scheduled)
     } else if queue.is_all_in_flight() {
         Some(if queue.divergence() >= 0.01 && queue.hold() < queue.visibility() {
@@ -19,7 +19,7 @@ pub fn explains_lateness(queue: &Queue) -> Option<Healthy> {
             Healthy::LongJobs
         })
     } else {
-        None
+        fifo::is_one_long_job(queue).then_some(Healthy::LongJobs)
     }
 }
 

@@ -1,9 +1,11 @@
 //! Judges a queue that is not a dead-letter queue.
 
 mod backlog;
+mod fifo;
 mod forecast;
 mod healthy;
 mod repeats;
+mod rhythm;
 mod stalls;
 #[cfg(test)]
 mod tests;
@@ -28,7 +30,7 @@ const CAUSES: [fn(&Queue) -> Option<Finding>; 16] = [
     stalls::inflight_ceiling,
     stalls::consumers_stopped,
     stalls::lambda_throttled,
-    stalls::fifo_blocked,
+    fifo::fifo_blocked,
     repeats::not_deleting,
     repeats::lease_too_short,
     repeats::retry_churn,
@@ -84,7 +86,7 @@ pub fn divergence_history(resource: &Resource) -> Series {
 
 /// Whether a cause could turn out to be something that happens at this hour every day.
 fn depends_on_the_hour(queue: &Queue, rule: Rule) -> bool {
-    let never_polled = queue.polls.peak() == 0.0 || queue.duty() < 0.5;
+    let never_polled = queue.polls.peak() == 0.0 || rhythm::duty(queue) < 0.5;
     matches!(rule, Rule::ProducersSilent | Rule::ProducerSurge) || (rule == Rule::ConsumersStopped && never_polled)
 }
 

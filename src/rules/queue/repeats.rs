@@ -20,9 +20,11 @@ pub fn not_deleting(queue: &Queue) -> Option<Finding> {
     let shares = queue.deleted.with(&queue.received, |deleted, received| deleted / received.max(1.0));
     let failing = shares.run(|share| share < 0.1);
     // The first wave of long jobs deletes nothing either, but it is all still in flight.
-    let repeats = queue.undeleted(0, minutes) >= 0.5 * received;
+    let repeats = queue.undeleted(0, minutes) >= 0.5 * received
+        || (queue.settings.delay == 0 && queue.repeats(0, minutes) >= 0.25 * received);
     let overdue = queue.usual_before(failing).is_some_and(|usual| {
-        usual.deleted >= 10.0 && failing as f64 >= (3.0 * usual.in_flight / usual.deleted).max(5.0)
+        usual.deleted * failing as f64 >= ENOUGH / 2.0
+            && failing as f64 >= (3.0 * usual.in_flight / usual.deleted).max(5.0)
     });
     (received >= ENOUGH / 2.0 && deleted < 0.1 * received && (repeats || overdue) && cycling(queue).is_none()).then(
         || {
@@ -48,10 +50,10 @@ pub fn lease_too_short(queue: &Queue) -> Option<Finding> {
     let (sent, received, deleted) = (total(&queue.sent), total(&queue.received), total(&queue.deleted));
     let (hold, lease) = (queue.hold(), queue.visibility());
     let extra_deletes = deleted - sent + queue.backlog.recent(11).change();
-    let extra_receives = received - sent + queue.visible.recent(11).change();
+
     let redriving = queue.case.watched(queue.case.resource.dead_letter_queues()).any(|dlq| dlq.redrive.is_some());
     let twice =
-        extra_deletes.min(extra_receives) >= 0.2 * sent.max(ENOUGH) && (0.5 * lease..1.5 * lease).contains(&hold);
+        extra_deletes.min(queue.repeats(0, 10)) >= 0.2 * sent.max(ENOUGH) && (0.5 * lease..1.5 * lease).contains(&hold);
     let longest = lambda::longest_run(queue.case, &queue.frame);
     let outrun = received > 1.5 * deleted && longest >= 0.9 * lease;
     (received >= ENOUGH && ((twice && !redriving) || outrun)).then(|| {
@@ -91,7 +93,8 @@ pub fn retry_churn(queue: &Queue) -> Option<Finding> {
     let shares = lasts.then(|| queue.divergences(None, ENOUGH))?;
     let usual = shares.before(shares.run(|share| share >= level / 2.0)).recent(30).mean();
     let usual = if usual.is_nan() { shares.before(10).low() } else { usual };
-    let is_usual = share < 2.0 * usual && share < 0.5 && !standing && !queue.is_late();
+    // A share that is over the level for as long as can be seen is an old incident, not a baseline.
+    let is_usual = share < 2.0 * usual && usual < level && !standing && !queue.is_late();
     (!is_usual && cycling(queue).is_none()).then(|| {
         let severity = critical_if(levels.critical.is_some_and(|critical| share >= critical)).max(queue.urgency());
         let summary = format!("{} of receives end in no delete", percent(share));

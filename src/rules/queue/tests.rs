@@ -94,6 +94,21 @@ fn incidents() -> Vec<(Rule, Scene)> {
             churning().series(Received, "600*40 1000*20").mapping(|_| ()).function(FunctionDuration, "29*60"),
         ),
         (Rule::RetryChurn, churning()),
+        (
+            Rule::RetryChurn,
+            steady()
+                .series(Deleted, "600*40 120*20")
+                .series(InFlight, "20*40 500..9620*20")
+                .series(OldestAge, "2*40 60..1200*20"),
+        ),
+        (Rule::ConsumersStopped, stopped().series(OldestAge, "2*10 60..900*15 2*2 60..780*12 2 60..1200*20")),
+        (
+            Rule::FallingBehind,
+            taken(late(), "15*60")
+                .series(Sent, &"0*9 600 0*5 ".repeat(4))
+                .series(OldestAge, "900..3000*60")
+                .series(Visible, "2000..1850*60"),
+        ),
         (Rule::PoisonLoop, quiet().series(Received, "3*30 7*30")),
         (Rule::FifoFewGroups, taken(fifo(late()), "600*30 30*30")),
         (Rule::NoisyTenant, noisy()),
@@ -138,7 +153,7 @@ fn look_alikes_are_named_and_stay_calm() {
         (None, throttled(steady())),
         (None, quiet()),
         (None, steady().series(NoisyGroups, "0*57 1 0*2")),
-        (None, steady().series(Received, "600*52 1800*8").series(InFlight, "20*52 1220..9620*8")),
+        (None, steady().series(Received, "600*52 1800*8").series(InFlight, "6000*52 7200..15600*8")),
         (None, silent().earlier_days(Sent, &"0*8 36000*16 ".repeat(3))),
         (None, silent().series(Sent, "600*15 0*10 600*15 0*20")),
         (Some(Healthy::Draining), draining()),
@@ -146,6 +161,15 @@ fn look_alikes_are_named_and_stay_calm() {
         (Some(Healthy::Draining), fifo(draining()).series(InFlight, "1*60")),
         (Some(Healthy::Scheduled), cron.series(OldestAge, &sawtooth).series(Visible, &"600..9000*15 ".repeat(4))),
         (Some(Healthy::LongJobs), long_jobs),
+        (Some(Healthy::LongJobs), fifo(steady()).series(OldestAge, "2*30 60..1800*30").series(Visible, "0*30 4*30")),
+        (
+            None,
+            taken(quiet(), "0*60")
+                .series(Sent, "0*60")
+                .series(Deleted, "3*40 0*20")
+                .mapping(|it| it.state = Some("Disabled".into()))
+                .series(Sent, "0*59 1"),
+        ),
         (Some(Healthy::Batching), batches.series(InFlight, &"600..3000*5 ".repeat(12))),
         (Some(Healthy::Retrying), steady().series(Received, "630*60")),
         (None, steady().series(Deleted, "600*52 0*3 600*5")),
@@ -167,7 +191,8 @@ fn look_alikes_are_named_and_stay_calm() {
 
 #[test]
 fn retries_that_are_usual_here_are_no_churn_and_still_cross_the_threshold() {
-    assert_eq!(rules(&steady().series(Received, "800*60").verdict()), [Rule::Divergence]);
+    assert_eq!(rules(&steady().series(Received, "720*40 780*20").verdict()), [Rule::Divergence]);
+    assert_eq!(steady().series(Received, "900*60").diagnosis(), Some(Rule::RetryChurn));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! A queue's series and the figures that several rules share. Rates are per minute.
 
+use super::rhythm;
 use crate::{
-    model::{DAY, Levels, Metric, QueueSettings, Rule, Severity, Signal, Time, Usual, units::rate},
+    model::{Levels, Metric, QueueSettings, Rule, Severity, Signal, Time, Usual, units::rate},
     rules::{
         Case,
         case::critical_if,
@@ -33,7 +34,7 @@ pub struct Queue<'a> {
     pub outgoing: f64,
     pub age_levels: Levels,
     /// The age that counts as late, even with the threshold turned off.
-    late: f64,
+    pub late: f64,
     /// For how many minutes the age has been raised.
     pub troubled: usize,
     pub usual: Option<Usual>,
@@ -76,6 +77,8 @@ impl<'a> Queue<'a> {
             age_levels,
             late,
         };
+        let during_trouble = queue.sent.recent(queue.troubled + 5);
+        queue.incoming = rhythm::rate_over_bursts(during_trouble, queue.outgoing).unwrap_or(queue.incoming);
         let verdict = &case.resource.verdict;
         queue.usual = verdict.cause().and(verdict.usual).or_else(|| queue.usual_before(queue.troubled));
         queue
@@ -146,14 +149,26 @@ impl<'a> Queue<'a> {
         in_flight > 0.0 && self.visible.recent(5).low() <= (0.1 * in_flight).max(self.outgoing / 10.0)
     }
 
-    /// Receives in `minutes`, ending `ago`, that were neither deleted nor are still in flight.
+    /// Receives in `minutes`, ending `ago`, that were neither deleted nor can still be being worked on.
     pub fn undeleted(&self, ago: usize, minutes: usize) -> f64 {
-        let total = |series: &Minutes| series.before(ago).recent(minutes).total();
-        let change = |series: &Minutes| series.before(ago).recent(minutes + 1).change();
-        let undeleted = total(&self.received) - total(&self.deleted) - change(&self.in_flight);
+        let (received, held) =
+            (self.received.before(ago).recent(minutes), self.in_flight.before(ago).recent(minutes + 1));
+        // Under a long lease, failures stay in flight too. Work explains only what a few usual job times would hold.
+        let job_minutes = self
+            .usual
+            .filter(|usual| usual.received >= 1.0 && usual.deleted >= 0.8 * usual.received)
+            .map_or(f64::INFINITY, |usual| usual.in_flight / usual.received);
+        let explained = received.peak() * (3.0 * job_minutes).max(2.0);
+        let growth = held.latest().min(explained) - (held.latest() - held.change()).min(explained);
+        let undeleted = received.total() - self.deleted.before(ago).recent(minutes).total() - growth;
         // A batch is deleted all at once, which a gauge's maximum hides; a true failure also shows as a repeat.
-        let repeats = total(&self.received) - total(&self.sent) + change(&self.visible);
-        if self.batch_window() > 0.0 && repeats < undeleted { repeats } else { undeleted }
+        if self.batch_window() > 0.0 { undeleted.min(self.repeats(ago, minutes)) } else { undeleted }
+    }
+
+    /// Receives in `minutes`, ending `ago`, beyond the first of each message.
+    pub fn repeats(&self, ago: usize, minutes: usize) -> f64 {
+        let total = |series: &Minutes| series.before(ago).recent(minutes).total();
+        total(&self.received) - total(&self.sent) + self.visible.before(ago).recent(minutes + 1).change()
     }
 
     /// The share of ten minutes' receives, ending `ago`, that ended in no delete. NaN if there were under `enough`.
@@ -181,33 +196,6 @@ impl<'a> Queue<'a> {
         };
         let share = |ago| if has_stopped { plain(ago) } else { self.divergence_at(ago, enough) };
         Minutes { end: self.received.end, values: (0..self.received.len()).rev().map(share).collect() }
-    }
-
-    /// The share of the minutes before the present trouble in which a consumer was seen.
-    pub fn duty(&self) -> f64 {
-        let earlier = self.polls.before(self.polls.run(|polls| polls == 0.0));
-        earlier.count(|polls| polls > 0.0) as f64 / earlier.points().count() as f64
-    }
-
-    /// Whether the age has climbed this high and come down again, repeatedly, as scheduled work makes it.
-    pub fn is_on_schedule(&self) -> bool {
-        let fits = |peak: f64| self.age.latest() <= 1.25 * peak + 300.0;
-        let climbs = self.age.before(self.age.run(|age| age > 120.0)).split(|&age| age <= 120.0);
-        let repeats = climbs.filter(|climb| climb.peak() > self.late / 2.0 && fits(climb.peak())).count();
-        repeats >= 2
-            || (repeats == 1 && self.duty() < 0.5)
-            || self.daily_peaks().filter(|&peak| fits(peak)).count() >= 2
-    }
-
-    /// The highest age on each earlier day on which it was late and then cleared.
-    fn daily_peaks(&self) -> impl Iterator<Item = f64> {
-        let ages = self.case.resource.earlier_days.as_ref().and_then(|days| days.get(Metric::OldestAge));
-        let began = self.case.now - self.age.latest() as i64;
-        (0..7).filter_map(move |day| {
-            let range = began - (day + 1) * DAY..began - day * DAY;
-            let ages: Vec<f64> = ages?.points().filter(|(at, _)| range.contains(at)).map(|(_, age)| age).collect();
-            Some(ages.peak()).filter(|&peak| peak > self.late)
-        })
     }
 
     /// The rates in and out, as evidence.

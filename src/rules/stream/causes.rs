@@ -69,7 +69,10 @@ fn shard_stuck(stream: &Stream) -> Option<Finding> {
     stream.behind().into_iter().find_map(|reader| {
         let average = stream.frame.measured(Metric::IteratorAgeAverage).latest();
         let is_one_shard = reader.name.is_none() && average < 0.6 * reader.lag.latest();
-        let with_the_clock = reader.lag.recent(10).slope() / 60.0 >= if is_one_shard { 0.85 } else { 0.93 };
+        let trend = reader.lag.recent(10).slope() / 60.0;
+        // A reader that gets through a trickle on every shard is slow or throttled, not stuck.
+        let trickles = (0.02..0.15).contains(&(reader.records.rate() / stream.incoming.rate())) && trend < 0.99;
+        let with_the_clock = if is_one_shard { trend >= 0.85 } else { trend >= 0.93 && !trickles };
         (with_the_clock && reader.lag.latest() >= 540.0).then(|| {
             let summary = format!("{} has been stuck on a shard for {}", reader.title(), age(reader.lag.latest()));
             Finding::new(

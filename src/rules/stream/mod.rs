@@ -32,7 +32,8 @@ pub fn assess(case: Case) -> Assessment {
             && (stream.incoming.recent(30).peak() > 0.0 || worst.is_some_and(|reader| stream.is_late(reader))),
         wants_earlier_days: is_unread || rule == Some(Rule::ProducersSilent),
         // A reader that stops while it is behind leaves no points, and has not recovered.
-        unpublished: quiet && worst.is_some_and(|reader| stream.is_late(reader)),
+        unpublished: quiet
+            && (case.standing(Rule::IteratorAge).is_some() || worst.is_some_and(|reader| stream.is_late(reader))),
         ..Assessment::default()
     };
     if let Some(reader) = worst {
@@ -67,12 +68,12 @@ fn add_gauges(assessment: &mut Assessment, stream: &Stream) {
 
 fn forecast(stream: &Stream, reader: &Reader) -> Forecast {
     let at = |seconds: f64| known(seconds).map(|seconds| reader.lag.end + seconds.max(0.0) as Seconds);
-    let (lag, trend) = (reader.lag.latest(), reader.lag.trend());
+    let (lag, trend) = (reader.lag.latest(), reader.trend);
     let pace = if reader.gone_since.is_some() || trend > 0.9 { 1.0 } else { trend };
     let behind = (stream.is_late(reader) && !reader.is_periodic) || reader.gone_since.is_some();
     Forecast {
-        drained_at: at(lag / -trend).filter(|_| behind && reader.is_gaining()),
-        first_loss_at: at((stream.retention - lag) / pace).filter(|_| behind && pace > 0.02),
+        drained_at: at(lag / -trend).filter(|_| behind && trend <= -0.05),
+        first_loss_at: at((stream.retention - lag) / pace).filter(|_| behind && pace > 0.02 && !reader.is_gaining()),
         ..Forecast::default()
     }
 }
@@ -96,7 +97,7 @@ fn vitals(stream: &Stream) -> Vitals {
         stream.readers.iter().filter(|reader| !reader.lag.latest().is_nan()).map(|reader| reader.records.rate());
     Vitals {
         age: worst.map(|(_, lag)| lag),
-        age_trend: worst.and_then(|(reader, _)| known(reader.lag.trend())),
+        age_trend: worst.and_then(|(reader, _)| known(reader.trend)),
         incoming: known(stream.incoming.rate() / 60.0),
         outgoing: known(slowest.fold(f64::NAN, f64::min) / 60.0),
         utilisation: known(stream.utilisation()),

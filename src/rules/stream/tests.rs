@@ -30,6 +30,12 @@ fn incidents() -> Vec<(Rule, Scene)> {
         ),
         (Rule::ReadThrottled, lagging().series(ReadThrottleShare, "0*30 0.4*30")),
         (Rule::StreamLagging, lagging()),
+        (Rule::ShardStuck, stream().series(IteratorAge, "1*10 _*5 1*10 _*5 1*10 60..1200*20")),
+        (
+            Rule::StreamLagging,
+            stream().series(IteratorAge, &"36000*3 _*12 ".repeat(4)).series(ReadRecords, &"90000*3 _*12 ".repeat(4)),
+        ),
+        (Rule::StreamLagging, stream().series(IteratorAge, "1*40 57..1140*20").series(ReadRecords, "60000*40 3000*20")),
         (Rule::StreamLagging, fan_out("1*30 30..900*30")),
         (Rule::ProducersSilent, stream().series(IncomingRecords, "60000*40 _*20")),
     ]
@@ -51,6 +57,7 @@ fn look_alikes_are_named_and_stay_calm() {
         (None, stream().series(WriteThrottles, "0*57 9000 0*2")),
         (None, stream().series(IteratorAge, "1*56 60..240*4")),
         (Some(Healthy::CatchingUp), stream().series(IteratorAge, "4540..1000*60")),
+        (Some(Healthy::CatchingUp), lagging().series(ReadRecords, "60000*30 120000*30")),
         (Some(Healthy::Spike), stream().series(IteratorAge, "1*58 74000 1")),
         (Some(Healthy::ThrottledReads), stream().series(ReadThrottleShare, "0.2*60")),
         (Some(Healthy::Unread), stream().series(IteratorAge, "_").series(ReadRecords, "_")),
@@ -68,6 +75,13 @@ fn look_alikes_are_named_and_stay_calm() {
             verdict.findings
         );
     }
+}
+
+#[test]
+fn a_reader_that_fell_silent_while_behind_has_not_recovered() {
+    let forgotten = stream().series(IteratorAge, "_").series(ReadRecords, "_").series(IncomingRecords, "_");
+    let verdict = forgotten.after(lagging().verdict()).verdict();
+    assert_eq!((verdict.cause().unwrap().easing_since, verdict.finding(Rule::NoData).is_some()), (None, true));
 }
 
 #[test]

@@ -31,8 +31,12 @@ pub struct Reader<'a> {
     pub gone_since: Option<Time>,
     /// For how many minutes it has given no point.
     pub silent: usize,
-    /// Whether it has paused for this long before, more than once.
+    /// Whether it runs on a schedule, and is no further behind than its pauses explain.
     pub is_periodic: bool,
+    /// Seconds of lag gained each second.
+    pub trend: f64,
+    /// Whether it reads faster than records arrive, as it does while it works through a burst.
+    pub outpaces_writes: bool,
     pub spiked: bool,
 }
 
@@ -63,28 +67,39 @@ impl<'a> Stream<'a> {
         let raw = self.frame.measured(lag_key.clone());
         let (mut lag, records) = (raw.despiked(), self.frame.complete(records_key));
         let silent = lag.run(f64::is_nan).min(records.run(|records| records == 0.0 || records.is_nan()) + 1);
-        let pauses = lag
-            .before(silent)
-            .split(|lag| !lag.is_nan())
-            .filter(|pause| pause.len() >= 3 && 3 * pause.len() >= 2 * silent);
-        let is_periodic = pauses.count() >= 2 && silent < lag.len();
+        let longest_pause = scheduled_pause(lag.before(silent)).filter(|&pause| 2 * silent <= 3 * pause);
         let last_seen = if silent < lag.len() { Some(lag.back(silent)) } else { self.last_seen_earlier(lag_key) };
         let gone_since =
-            last_seen.filter(|_| silent >= 5 && !is_periodic && self.incoming.recent(silent).total() > 0.0);
+            last_seen.filter(|_| silent >= 5 && longest_pause.is_none() && self.incoming.recent(silent).total() > 0.0);
         if let Some(since) = gone_since {
             let (last, end, length) = (lag.latest().max(0.0), lag.end, lag.len());
             for (back, estimate) in lag.values.iter_mut().rev().take(silent.min(length)).enumerate() {
                 *estimate = last + (end - back as i64 * MINUTE).since(since) as f64;
             }
         }
+        let spiked = raw.recent(5).peak() > lag.recent(5).peak();
+        if longest_pause.is_some() {
+            lag.fill_gaps();
+        }
+        let caught_up = lag.run(|lag| lag > 60.0) + 2;
+        // Several polling readers each read every record.
+        let copies = if name.is_some() {
+            1.0
+        } else {
+            records.before(caught_up).total() / self.incoming.before(caught_up).total()
+        };
         Reader {
+            is_periodic: longest_pause.is_some_and(|pause| lag.latest() <= 90.0 * pause as f64 + 300.0),
+            trend: longest_pause.map_or_else(|| lag.trend(), |pause| lag.recent(4 * pause).slope() / 60.0),
+            outpaces_writes: copies > 0.5
+                && longest_pause.is_none()
+                && records.recent(3).total() > 1.2 * copies * self.incoming.recent(3).total(),
             name,
-            spiked: raw.recent(5).peak() > lag.recent(5).peak(),
             lag,
             records,
             gone_since,
             silent,
-            is_periodic,
+            spiked,
         }
     }
 
@@ -130,13 +145,20 @@ impl<'a> Stream<'a> {
     }
 }
 
+/// The longest of a reader's pauses, if it has so many that they are a schedule rather than restarts.
+fn scheduled_pause(lag: &[f64]) -> Option<usize> {
+    let pauses: Vec<usize> = lag.split(|lag| !lag.is_nan()).map(<[f64]>::len).filter(|&pause| pause >= 3).collect();
+    let is_mostly_away = 2 * pauses.iter().sum::<usize>() > lag.len();
+    pauses.iter().copied().max().filter(|_| pauses.len() >= if is_mostly_away { 2 } else { 4 })
+}
+
 impl Reader<'_> {
     pub fn title(&self) -> &str {
         self.name.map_or("the polling reader", Text::as_str)
     }
 
     pub fn is_gaining(&self) -> bool {
-        self.lag.trend() <= -0.05
+        self.trend <= -0.05 || (self.outpaces_writes && self.trend < 0.995)
     }
 
     /// The lag as last published, if that was recent.

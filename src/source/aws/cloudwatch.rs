@@ -7,6 +7,7 @@ use aws_sdk_cloudwatch::{
     types::{Dimension, Metric, MetricAlarm, MetricDataQuery, MetricDataResult, MetricStat, ScanBy, StatusCode},
 };
 use aws_smithy_types::DateTime;
+use strum::IntoEnumIterator;
 
 use super::Aws;
 use crate::{
@@ -33,7 +34,11 @@ impl Aws {
             .start_time(DateTime::from_secs(window.start.epoch_seconds()))
             .end_time(DateTime::from_secs(window.end.epoch_seconds()))
             .set_metric_data_queries(Some(
-                queries.iter().enumerate().map(|(index, query)| data_query(index, query, window)).collect(),
+                queries
+                    .iter()
+                    .enumerate()
+                    .map(|(index, query)| data_query(index, query, window, self.account.get()))
+                    .collect(),
             ));
         let send = |token| request.clone().set_next_token(token).send();
         let pages = self.calls.pages(Operation::GetMetricData, send, |page| page.next_token()).await?;
@@ -80,7 +85,10 @@ impl Aws {
     }
 }
 
-fn data_query(index: usize, query: &Query, window: Window) -> MetricDataQuery {
+fn data_query(index: usize, query: &Query, window: Window, own_account: Option<&Text>) -> MetricDataQuery {
+    // Otherwise another account's resource would be given the metrics of its namesake in ours.
+    let account = Some(&query.subject.scope.account)
+        .filter(|&account| !account.is_empty() && own_account.is_some_and(|own| own != account));
     let dimensions =
         query.dimensions.iter().map(|(name, value)| Dimension::builder().name(*name).value(value.as_str()).build());
     let metric = Metric::builder()
@@ -91,7 +99,11 @@ fn data_query(index: usize, query: &Query, window: Window) -> MetricDataQuery {
         .metric(metric.build())
         .period(window.period as i32)
         .stat(query.spec.statistic.to_string());
-    MetricDataQuery::builder().id(format!("m{index}")).metric_stat(stat.build()).build()
+    MetricDataQuery::builder()
+        .id(format!("m{index}"))
+        .set_account_id(account.map(Text::to_string))
+        .metric_stat(stat.build())
+        .build()
 }
 
 /// One series can span pages, and a successful call can carry failed results.
@@ -106,7 +118,8 @@ fn merge(
             Operation::GetMetricData,
             Cause::Service,
             message.value().unwrap_or("the answer was cut short"),
-        ));
+        )
+        .billed());
     }
     if results().next().is_none() {
         return Err(Failure::new(Operation::GetMetricData, Cause::Service, "the answer has no results"));
@@ -136,7 +149,7 @@ fn failure(result: &MetricDataResult) -> Option<Failure> {
         _ => return None,
     };
     let message = result.messages().first().and_then(|message| message.value());
-    Some(Failure::new(Operation::GetMetricData, cause, message.unwrap_or(plain)))
+    Some(Failure::new(Operation::GetMetricData, cause, message.unwrap_or(plain)).billed())
 }
 
 fn dimension<'a>(dimensions: &'a [Dimension], name: &str) -> Option<&'a str> {
@@ -166,15 +179,10 @@ fn watched_by(alarm: &MetricAlarm, scope: &Scope) -> Vec<Alarm> {
 }
 
 fn subject(namespace: &str, dimensions: &[Dimension], scope: &Scope) -> Option<ResourceId> {
-    let named = [
-        (Kind::Queue, "QueueName"),
-        (Kind::Stream, "StreamName"),
-        (Kind::Topic, "TopicName"),
-        (Kind::Rule, "RuleName"),
-        (Kind::Pipe, "PipeName"),
-        (Kind::ScheduleGroup, "ScheduleGroup"),
-    ];
-    let Some((kind, key)) = named.into_iter().find(|&(kind, _)| catalog::service(kind).namespace == namespace) else {
+    let named = Kind::iter()
+        .filter(|&kind| catalog::service(kind).namespace == namespace)
+        .find_map(|kind| Some((kind, catalog::service(kind).named_by?)));
+    let Some((kind, key)) = named else {
         return Some(scope.id(Kind::ConsumerGroup, consumer_group(dimensions)?.name()));
     };
     let name = dimension(dimensions, key)?;

@@ -23,9 +23,15 @@ impl Aws {
     }
 
     pub(super) async fn rule_targets(&self, rule: &ResourceId) -> Result<Reply, Failure> {
-        let (bus, name) = rule.name.rsplit_once('/').unwrap_or(("default", &rule.name));
+        let (bus, name) = rule.on_bus();
         let send = |token| {
-            self.clients().events.list_targets_by_rule().event_bus_name(bus).rule(name).set_next_token(token).send()
+            self.clients()
+                .events
+                .list_targets_by_rule()
+                .event_bus_name(bus.unwrap_or("default"))
+                .rule(name)
+                .set_next_token(token)
+                .send()
         };
         let pages = self.calls.pages(Operation::ListTargetsByRule, send, |page| page.next_token()).await?;
         let outlets = pages.iter().flat_map(|page| page.targets()).map(|target| Outlet {

@@ -34,6 +34,7 @@ use crate::{
 /// One profile in one Region.
 pub struct Aws {
     region: Text,
+    account: OnceLock<Text>,
     config: SdkConfig,
     guard: Guard,
     calls: Calls,
@@ -84,7 +85,7 @@ impl Aws {
     async fn identity(&self) -> Result<Found, Failure> {
         let send = || self.clients().sts.get_caller_identity().send();
         let identity = self.calls.one(Operation::GetCallerIdentity, send).await?;
-        Ok(Found::Account(identity.account().unwrap_or_default().into()))
+        Ok(Found::Account(self.account.get_or_init(|| identity.account().unwrap_or_default().into()).clone()))
     }
 }
 

@@ -45,16 +45,11 @@ pub(super) fn timeouts(attempt: Duration) -> TimeoutConfig {
     builder.operation_attempt_timeout(attempt).operation_timeout(attempt + Duration::from_secs(5)).build()
 }
 
-pub(super) async fn read_profiles(name: Option<&str>) -> Result<ProfileSet, ProfileError> {
+pub(super) async fn read_profiles(name: &str) -> Result<ProfileSet, ProfileError> {
     #[expect(clippy::default_trait_access, reason = "the types are in a crate that is not a direct dependency")]
     let (files, environment) = (Default::default(), Default::default());
-    let profiles = aws_config::profile::load(
-        &files,
-        &environment,
-        &EnvConfigFiles::default(),
-        name.map(|name| name.to_owned().into()),
-    )
-    .await;
+    let profiles =
+        aws_config::profile::load(&files, &environment, &EnvConfigFiles::default(), Some(name.to_owned().into())).await;
     profiles.map_err(|error| {
         // The parser's message goes on to quote the line, which may be a key.
         let reason = errors::root_cause(&error);
@@ -70,7 +65,11 @@ impl Profile {
         clock: &Clock,
         meter: &Meter,
     ) -> Result<Self, ProfileError> {
-        let profiles = read_profiles(name).await?;
+        // The AWS CLI reads this older variable too, and the SDK does not.
+        let from_environment = ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]
+            .into_iter()
+            .find_map(|variable| std::env::var(variable).ok().filter(|name| !name.is_empty()));
+        let profiles = read_profiles(name.or(from_environment.as_deref()).unwrap_or("default")).await?;
         let selected = profiles.selected_profile();
         if selected != "default" && profiles.get_profile(selected).is_none() {
             let mut known: Vec<_> = profiles.profiles().collect();
@@ -121,6 +120,7 @@ impl Profile {
             guard: self.guard.clone(),
             calls: Calls::new(Arc::clone(&self.sign_in)),
             reads_function_timeouts,
+            account: OnceLock::new(),
             clients: OnceLock::new(),
         }
     }

@@ -37,10 +37,7 @@ fn place(view: &View, width: u16) -> Line<'static> {
     ];
     let tag = |(text, ink): (String, Ink)| [Span::styled(format!(" {text} "), view.theme().solid(ink)), Span::raw(" ")];
     let name = (width >= 100).then(|| view.bold("queuewatch ", Ink::Accent));
-    let failing = snapshot
-        .targets
-        .iter()
-        .filter(|target| target.surveys.iter().any(|(survey, read)| survey.is_essential() && read.outage.is_some()));
+    let failing = snapshot.targets.iter().filter(|target| target.is_failing());
     let targets = match (&snapshot.targets[..], failing.count()) {
         ([], _) => view.span("queuewatch is starting", Ink::Muted),
         ([only], _) => view.span(only.to_string(), Ink::Text),

@@ -4,6 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use aws_config::{
     default_provider::credentials::DefaultCredentialsChain,
+    ecs::EcsCredentialsProvider,
+    imds::credentials::ImdsCredentialsProvider,
+    meta::credentials::CredentialsProviderChain,
     profile::{Profile, ProfileFileCredentialsProvider, ProfileSet},
     provider_config::ProviderConfig,
 };
@@ -46,7 +49,7 @@ fn failure(cause: Cause, message: impl Into<String>) -> Failure {
 impl SignIn {
     pub(super) async fn load(&self) -> Result<Credentials, Failure> {
         let profiles =
-            read_profiles(Some(&self.profile)).await.map_err(|error| failure(Cause::Credentials, error.to_string()))?;
+            read_profiles(&self.profile).await.map_err(|error| failure(Cause::Credentials, error.to_string()))?;
         let mut roles = chain(&profiles);
         let Some(base) = roles.pop().filter(|_| self.is_explicit || !has_environment_keys()) else {
             return self.default_chain().await;
@@ -54,7 +57,11 @@ impl SignIn {
         let is_own_role = base.get("role_arn").is_some()
             && base.get("web_identity_token_file").is_none()
             && (roles.is_empty() || base.get("aws_access_key_id").is_none());
-        let mut credentials = if is_own_role || base.get("aws_access_key_id").is_some() {
+        let has_login = ["sso_session", "sso_start_url", "login_session", "web_identity_token_file"]
+            .iter()
+            .any(|key| base.get(key).is_some());
+        let uses_keys = base.get("aws_access_key_id").is_some() && !(has_login && roles.is_empty());
+        let mut credentials = if is_own_role || uses_keys {
             self.beneath(base).await?
         } else {
             self.of_profile(base, roles.is_empty()).await?
@@ -74,6 +81,16 @@ impl SignIn {
     }
 
     async fn default_chain(&self) -> Result<Credentials, Failure> {
+        if self.is_explicit {
+            // Keys in the environment may be another account's, so a named profile falls back only on the host's role.
+            let config = self.provider_config();
+            let chain = CredentialsProviderChain::first_try(
+                "container",
+                EcsCredentialsProvider::builder().configure(&config).build(),
+            )
+            .or_else("instance", ImdsCredentialsProvider::builder().configure(&config).build());
+            return chain.provide_credentials().await.map_err(|error| self.explain(&error));
+        }
         let chain =
             DefaultCredentialsChain::builder().configure(self.provider_config()).region(self.config.region().cloned());
         chain
@@ -103,8 +120,10 @@ impl SignIn {
             "aws_secret_access_key",
             "aws_session_token",
         ];
-        let settings: Vec<String> =
-            keys.iter().filter_map(|key| Some(format!("{key} = {}", profile.get(key)?))).collect();
+        // As in the AWS CLI, keys come before a process.
+        let keys =
+            keys.into_iter().filter(|&key| key != "credential_process" || profile.get("aws_access_key_id").is_none());
+        let settings: Vec<String> = keys.filter_map(|key| Some(format!("{key} = {}", profile.get(key)?))).collect();
         if settings.is_empty() {
             return Err(failure(
                 Cause::Credentials,

@@ -16,13 +16,15 @@ use aws_credential_types::{
     provider::{ProvideCredentials, error::CredentialsError, future},
 };
 use load::chain;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::Guard;
-use crate::model::{Cause, Failure, Seconds, Time};
+use crate::model::{Cause, Failure, Operation, Seconds, Time};
 
 /// The least time between two attempts to sign in.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// A credential process can hang, and every call waits behind it.
+const LOAD_LIMIT: Duration = Duration::from_mins(1);
 const RENEW_BEFORE: Seconds = 120;
 const NO_CREDENTIALS: &str = "no AWS credentials were found. Run `aws configure` or `aws login`, or pass --profile. To look around without AWS, run `queuewatch demo`.";
 
@@ -119,7 +121,10 @@ impl SignIn {
         let attempt = if let Some((_, attempt)) = state.last_attempt.clone().filter(is_recent) {
             attempt
         } else {
-            let attempt = Box::pin(self.load()).await;
+            let hung = |_| {
+                Err(Failure::new(Operation::GetCallerIdentity, Cause::Timeout, "signing in gave no answer in a minute"))
+            };
+            let attempt = timeout(LOAD_LIMIT, Box::pin(self.load())).await.unwrap_or_else(hung);
             if let Ok(credentials) = &attempt {
                 (state.held, state.is_rejected) = (Some(credentials.clone()), false);
             }

@@ -10,7 +10,7 @@ use crate::model::{
     Aspect, Cause, Failure, Found, Kind, Operation, Origin, Resource, ResourceId, Scope, Survey, Text, Time,
 };
 
-pub struct Trial {
+pub struct Checkup {
     pub account: Option<Text>,
     /// An operation that had nothing to be tried on is absent.
     pub outcomes: BTreeMap<Operation, Result<(), Failure>>,
@@ -25,7 +25,7 @@ fn aspects(kind: Kind) -> &'static [Aspect] {
     }
 }
 
-pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Trial {
+pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     let (backend, unknown) = (&watch.backend, Text::default());
     let surveys = [Survey::Identity, Survey::Mappings, Survey::Alarms]
         .into_iter()
@@ -67,7 +67,7 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Trial {
     );
 
     let answered = meter.take_answered().into_iter().map(|operation| (operation, Ok(())));
-    Trial {
+    Checkup {
         account,
         outcomes: answered.chain(failures.into_iter().map(|failure| (failure.operation, Err(failure)))).collect(),
     }
