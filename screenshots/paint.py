@@ -9,6 +9,7 @@ WIDTH, HEIGHT, MARGIN = 10, 21, 12
 NAMED = {"red": "e5484d", "green": "2c9c5e", "brown": "bf7d0a", "magenta": "9d6fe0", "cyan": "1d9a9a"}
 # Each line's arms: left, right, up, down.
 ARMS = {"─": "lr", "━": "lr", "│": "ud", "╭": "rd", "╮": "ld", "╰": "ru", "╯": "lu", "├": "rud", "┤": "lud", "┬": "lrd", "┴": "lru", "┼": "lrud"}
+QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
 BRAILLE_DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
 
 
@@ -29,8 +30,11 @@ def draw_symbol(draw: ImageDraw.ImageDraw, symbol: str, x: int, y: int, ink: str
             if code >> bit & 1:
                 left, top = x + 1 + column * WIDTH // 2, y + 1 + row * HEIGHT // 4
                 draw.rectangle((left, top, left + 2, top + 2), fill=ink)
-    elif symbol == "▀":
-        draw.rectangle((x, y, right, middle[1] - 1), fill=ink)
+    elif symbol in QUADRANTS:
+        for bit in range(4):
+            if QUADRANTS.index(symbol) >> bit & 1:
+                columns, rows = [(x, middle[0] - 1), (middle[0], right)][bit % 2], [(y, middle[1] - 1), (middle[1], bottom)][bit // 2]
+                draw.rectangle((columns[0], rows[0], columns[1], rows[1]), fill=ink)
     elif 0x2581 <= code <= 0x2588:
         draw.rectangle((x, y + HEIGHT * (0x2588 - code) // 8, right, bottom), fill=ink)
     elif symbol in ARMS:

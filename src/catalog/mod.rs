@@ -148,12 +148,11 @@ pub fn earlier_days_keys(resource: &Resource) -> Vec<SeriesKey> {
 
 pub fn query(resource: &Resource, key: SeriesKey) -> Option<Query> {
     let (service, spec) = (service(resource.id.kind), spec(key.metric)?);
-    let (namespace, mut dimensions) = match spec.part {
-        Some(lambda::DIMENSION) => (lambda::NAMESPACE, Vec::new()),
-        _ => {
-            let name = service.named_by.map(|dimension| (dimension, resource.id.on_bus().1.into()));
-            (service.namespace, (service.dimensions)(resource).into_iter().chain(name).collect())
-        }
+    let (namespace, mut dimensions) = if spec.part == Some(lambda::DIMENSION) {
+        (lambda::NAMESPACE, Vec::new())
+    } else {
+        let name = service.named_by.map(|dimension| (dimension, resource.id.on_bus().1.into()));
+        (service.namespace, (service.dimensions)(resource).into_iter().chain(name).collect())
     };
     dimensions.extend(spec.part.zip(key.part.clone()));
     Some(Query { subject: resource.id.clone(), key, namespace, spec, dimensions })

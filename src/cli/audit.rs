@@ -1,6 +1,6 @@
 use std::{process::ExitCode, sync::Arc};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{Context, args::AuditFormat, connect, print, print_json, status::require_something_read};
 use crate::{digest::Digest, model::Severity, report, rules::audit::audit, source::Purpose};
@@ -16,6 +16,10 @@ pub fn run(context: &Context, format: AuditFormat, fail_on: Option<Severity>) ->
     if let Some(group) = digest.problems.iter().find(|group| group.blinding && fail_on.is_some()) {
         bail!("the audit cannot pass without seeing everything: {}", group.title());
     }
+    ensure!(
+        fail_on.is_none() || !digest.entries.is_empty(),
+        "nothing was found to audit; check the pattern and the Region"
+    );
     let fails = fail_on.is_some_and(|least| audit.findings.iter().any(|finding| finding.flaw.severity >= least));
     Ok(u8::from(fails).into())
 }

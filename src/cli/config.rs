@@ -5,7 +5,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use strum::IntoEnumIterator;
 
 use super::{Context, Options, args::ConfigAction, context::config_path, print};
@@ -28,6 +28,7 @@ pub fn run(options: &Options, action: ConfigAction) -> Result<ExitCode> {
         ConfigAction::Check => format!("{}: ok", load().and_then(|_| path()).map(|path| source(&path))?),
         ConfigAction::Init => {
             let path = path()?;
+            ensure!(!path.exists(), "{} exists already, and was left as it is", path.display());
             init(&path).with_context(|| format!("cannot write {}", path.display()))?;
             format!("wrote {}", path.display())
         }

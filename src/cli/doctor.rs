@@ -52,7 +52,7 @@ async fn examine(context: &Context) -> Result<ExitCode> {
             if is_well {
                 "Queues and streams can be watched."
             } else {
-                "Some queues or streams cannot be watched. `queuewatch iam-policy` prints the policy."
+                "Some queues or streams cannot be watched: fix the lines marked FAIL."
             }
         )
     })?;
@@ -87,8 +87,13 @@ fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<
                 None => format!("-     {action}: nothing to try it on"),
                 Some(Err(failure)) => {
                     let mark = if ESSENTIAL.contains(&operation) { "FAIL" } else { "warn" };
+                    let fix = if failure.cause == Cause::Denied {
+                        " (`queuewatch iam-policy` prints the policy)"
+                    } else {
+                        ""
+                    };
                     format!(
-                        "{mark}  {action}: {}. Without it, {without}.\n          {}",
+                        "{mark}  {action}: {}. Without it, {without}.\n      {}{fix}",
                         failure.cause.words(),
                         failure.message
                     )

@@ -13,7 +13,20 @@ use crate::{
 };
 
 pub fn status(context: &Context, format: StatusFormat) -> Result<ExitCode> {
-    report(context, connect::read_once(context, Purpose::Report)?, format)
+    let snapshot = connect::read_once(context, Purpose::Report)?;
+    Wanted::parse(&context.patterns)?.unmatched(&snapshot).inspect(|warning| complain(warning));
+    report(context, snapshot, format)
+}
+
+/// What the dashboard prints with no screen. Here a mistyped command must not pass for a pattern.
+pub fn in_place_of_screen(context: &Context) -> Result<ExitCode> {
+    let snapshot = connect::read_once(context, Purpose::Report)?;
+    match Wanted::parse(&context.patterns)?.unmatched(&snapshot) {
+        Some(complaint) if snapshot.resources.is_empty() => bail!(complaint),
+        Some(complaint) => complain(&complaint),
+        None => {}
+    }
+    report(context, snapshot, StatusFormat::Text)
 }
 
 pub fn of_recording(context: &Context, file: &Path, format: StatusFormat) -> Result<ExitCode> {
@@ -43,8 +56,8 @@ pub fn require_something_read(digest: &Digest) -> Result<ExitCode> {
 pub fn check(context: &Context) -> Result<ExitCode> {
     let digest = Digest::new(Arc::new(connect::read_once(context, Purpose::Report)?));
     let (line, code) = check::line(&digest);
-    if let Some(pattern) = Wanted::parse(&context.patterns)?.unmatched(&digest.snapshot).filter(|_| code == 0) {
-        bail!("nothing matches \"{pattern}\"");
+    if let Some(complaint) = Wanted::parse(&context.patterns)?.unmatched(&digest.snapshot).filter(|_| code == 0) {
+        bail!(complaint);
     }
     print(|out| writeln!(out, "{line}"))?;
     Ok(code.into())

@@ -1,12 +1,13 @@
 //! Which profiles, Regions and resources the flags and the file ask for.
 
 use anyhow::{Result, anyhow, bail};
+use clap::CommandFactory;
 use strum::IntoEnumIterator;
 
-use super::Context;
+use super::{Cli, Context};
 use crate::{
     config::TargetConfig,
-    model::{Kind, ResourceId, Snapshot, TargetLabel, Text},
+    model::{Kind, ResourceId, Snapshot, Target, TargetLabel, Text},
     rules::Pattern,
     source::Selection,
 };
@@ -37,9 +38,17 @@ impl Wanted {
         Ok(Self { patterns, named })
     }
 
-    /// The first pattern that matches nothing.
-    pub fn unmatched(&self, snapshot: &Snapshot) -> Option<&Pattern> {
-        self.patterns.iter().find(|pattern| !snapshot.resources.keys().any(|id| pattern.matches(&id.name)))
+    /// Says so if a pattern matches nothing that was listed. It may be a mistyped command.
+    pub fn unmatched(&self, snapshot: &Snapshot) -> Option<String> {
+        let is_listed = snapshot.last_good_read.is_some() && snapshot.targets.iter().all(Target::is_listed);
+        let matches = |pattern: &Pattern| snapshot.resources.keys().any(|id| pattern.matches(&id.name));
+        let pattern = self.patterns.iter().find(|pattern| is_listed && !matches(pattern))?.to_string();
+        let command = Cli::command()
+            .get_subcommands()
+            .map(|it| it.get_name().to_owned())
+            .find(|name| strsim::damerau_levenshtein(name, &pattern) <= 1);
+        let hint = command.map(|command| format!("; did you mean `queuewatch {command}`?")).unwrap_or_default();
+        Some(format!("nothing matches {pattern:?}{hint}"))
     }
 
     pub fn regions(&self) -> impl Iterator<Item = &str> {

@@ -1,13 +1,14 @@
 //! The configuration file's shape. Its doc comments become the schema's descriptions.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     Config, Notify, TargetConfig,
-    tuning::{Override, Rules, Thresholds},
+    table::Table,
+    tuning::{Override, Rules, Thresholds, treatments},
     values::{Age, Budget, Choice, Dollars, Form, List, Parsed, Region, Switch, Typed},
 };
 use crate::{
@@ -89,17 +90,18 @@ struct NotifyTable {
     timeout: Option<Typed<Age>>,
 }
 
+type Bindings = Table<Choice<Action>, List<Parsed<Key>>>;
+
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(try_from = "BTreeMap<String, List<Parsed<Key>>>")]
-#[schemars(inline, with = "BTreeMap<String, List<Parsed<Key>>>")]
+#[serde(try_from = "Bindings")]
+#[schemars(inline, with = "Bindings")]
 struct KeysTable(Keys);
 
-impl TryFrom<BTreeMap<String, List<Parsed<Key>>>> for KeysTable {
+impl TryFrom<Bindings> for KeysTable {
     type Error = String;
 
-    fn try_from(table: BTreeMap<String, List<Parsed<Key>>>) -> Result<Self, String> {
-        let bindings = table.into_iter().map(|(action, keys)| Ok((Choice::<Action>::read(&action)?, keys.0)));
-        Keys::rebound(&bindings.collect::<Result<Vec<_>, String>>()?).map(Self)
+    fn try_from(table: Bindings) -> Result<Self, String> {
+        Keys::rebound(&table.0.into_iter().map(|(action, keys)| (action, keys.0)).collect::<Vec<_>>()).map(Self)
     }
 }
 
@@ -109,8 +111,11 @@ fn or<F: Form>(typed: Option<Typed<F>>, default: F::Value) -> F::Value {
 
 impl From<File> for Config {
     fn from(file: File) -> Self {
-        let base =
-            Tuning { rules: file.rules.0, ignored_checks: file.audit.ignore_checks.0, ..file.thresholds.tuning() };
+        let base = Tuning {
+            rules: treatments(file.rules),
+            ignored_checks: file.audit.ignore_checks.0,
+            ..file.thresholds.tuning()
+        };
         Self {
             theme: file.theme.map_or_else(|| "default".into(), toml::Spanned::into_inner),
             ascii: file.ascii.map(|ascii| ascii.0),

@@ -3,6 +3,7 @@
 pub mod acknowledgements;
 mod document;
 mod file;
+mod table;
 #[cfg(test)]
 mod tests;
 pub mod theme;

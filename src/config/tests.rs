@@ -89,6 +89,9 @@ fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
     }
     assert_eq!(load(b"\ntheme = 'drak'").unwrap_err(), "FILE:2: unknown theme `drak`; did you mean `dark`?");
     assert!(load(b"[rules]\nretry-chrun = 'off'").unwrap_err().contains("did you mean `retry-churn`?"));
+    assert!(load(b"[rules]\n\nno-dlq = 'off'").unwrap_err().starts_with("FILE:3: `no-dlq` is an audit check"));
+    assert!(load(b"[keys]\nsort = 'q'").unwrap_err().contains("the only key of `quit`"));
+    assert!(load(b"[target]").unwrap_err().contains("[[target]]"));
     assert!(load(b"[keys]\nquit = 'x'\nsort = 'x'").unwrap_err().contains("both"));
     assert!(load(b"[[override]]\nmatch = 'a['").unwrap_err().starts_with("FILE:2: "));
 }

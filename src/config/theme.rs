@@ -1,14 +1,12 @@
 //! Finds a theme by name. A user's theme is a patch over a built-in one.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::{
     document,
+    table::Table,
     values::{Choice, Form, Parsed, Typed, unknown},
 };
 use crate::ui::{Colour, Ink, Theme};
@@ -28,19 +26,7 @@ pub const BUILT_IN: [(&str, &str); 7] = [
 struct ThemeFile {
     base: Option<Typed<BuiltIn>>,
     #[serde(default, alias = "colors")]
-    colours: BTreeMap<InkName, Typed<Parsed<Colour>>>,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-struct InkName(Ink);
-
-impl TryFrom<String> for InkName {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        Choice::read(&name).map(Self)
-    }
+    colours: Table<Choice<Ink>, Typed<Parsed<Colour>>>,
 }
 
 struct BuiltIn;
@@ -62,8 +48,9 @@ impl Form for BuiltIn {
 
 fn patched(fallback: Theme, file: ThemeFile) -> Theme {
     file.colours
+        .0
         .into_iter()
-        .fold(file.base.map_or(fallback, |base| base.0), |theme, (ink, colour)| theme.with(ink.0, colour.0))
+        .fold(file.base.map_or(fallback, |base| base.0), |theme, (ink, colour)| theme.with(ink, colour.0))
 }
 
 pub fn is_path(name: &str) -> bool {

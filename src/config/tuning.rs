@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, marker::PhantomData};
 use schemars::{JsonSchema, Schema, json_schema};
 use serde::Deserialize;
 
-use super::values::{Age, Choice, Count, Form, List, Parsed, Share, Typed, unknown};
+use super::{
+    table::Table,
+    values::{Age, Choice, Count, Form, List, Parsed, Share, Typed, unknown},
+};
 use crate::{
     model::{Rule, Severity, Signal, Text},
     rules::{Level, LevelsPatch, Pattern, Tuning, audit::Check},
@@ -72,21 +75,32 @@ impl Form for Treatment {
     }
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(try_from = "BTreeMap<String, Typed<Treatment>>")]
-#[schemars(inline, with = "BTreeMap<String, Typed<Treatment>>")]
-pub struct Rules(pub BTreeMap<Rule, Option<Severity>>);
+/// A rule that the user may change.
+pub struct Tunable;
 
-impl TryFrom<BTreeMap<String, Typed<Treatment>>> for Rules {
-    type Error = String;
+impl Form for Tunable {
+    type Value = Rule;
+    const EXAMPLE: &'static str = "producers-silent";
 
-    fn try_from(table: BTreeMap<String, Typed<Treatment>>) -> Result<Self, String> {
-        let rule = |name: &str| match Choice::<Rule>::read(name)? {
-            Rule::NoData => Err("`no-data` cannot be changed: what cannot be seen is never shown as well".to_owned()),
+    fn read(name: &str) -> Result<Rule, String> {
+        if Choice::<Check>::read(name).is_ok() {
+            return Err(format!("`{name}` is an audit check, not a rule; put it in `ignore_checks`"));
+        }
+        match Choice::read(name)? {
+            Rule::NoData => Err("`no-data` cannot be changed: what cannot be seen is never shown as well".into()),
             rule => Ok(rule),
-        };
-        table.into_iter().map(|(name, treatment)| Ok((rule(&name)?, treatment.0))).collect::<Result<_, _>>().map(Self)
+        }
     }
+
+    fn schema() -> Schema {
+        Choice::<Rule>::schema()
+    }
+}
+
+pub type Rules = Table<Tunable, Typed<Treatment>>;
+
+pub fn treatments(rules: Rules) -> BTreeMap<Rule, Option<Severity>> {
+    rules.0.into_iter().map(|(rule, treatment)| (rule, treatment.0)).collect()
 }
 
 /// Both tables take these keys. serde's `flatten` would lose the errors for unknown ones.
@@ -161,7 +175,13 @@ impl From<Override> for (Vec<Pattern>, Tuning) {
         let (owner, runbook) = (entry.owner.map(Text::from), entry.runbook.map(Text::from));
         (
             entry.patterns.0,
-            Tuning { rules: entry.rules.0, ignored_checks: entry.ignore_checks.0, owner, runbook, ..thresholds },
+            Tuning {
+                rules: treatments(entry.rules),
+                ignored_checks: entry.ignore_checks.0,
+                owner,
+                runbook,
+                ..thresholds
+            },
         )
     }
 }

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use crate::model::{
-    DAY, Finding, Healthy, Kind, Resource, Rule, Seconds, Severity, Sight, Signal, Snapshot, State, Time,
+    DAY, Finding, Healthy, Kind, Remedy, Resource, Rule, Seconds, Severity, Sight, Signal, Snapshot, State, Time,
     units::{count, duration, percent, roughly},
 };
 
@@ -57,6 +57,16 @@ impl Entry {
         self.alerts().next().or_else(|| with(|rule| rule == Rule::NoData)).or_else(|| with(Rule::is_cause))
     }
 
+    /// What to do first. Data that is about to expire comes before the cause.
+    pub fn advice(&self) -> Option<String> {
+        let headline = self.headline()?.finding;
+        let is_urgent = |finding: &Finding| {
+            finding.severity == Severity::Critical && finding.remedy == Some(Remedy::RaiseRetention)
+        };
+        let comes_first = !is_urgent(headline) && self.resource.verdict.alerts().any(is_urgent);
+        Some(format!("{}{}", if comes_first { "Raise retention now. " } else { "" }, headline.advice))
+    }
+
     pub fn is_loading(&self) -> bool {
         self.state == State::Unknown && self.headline().is_none()
     }
@@ -90,7 +100,11 @@ impl Entry {
         };
         let outage = || resource.reads.iter().find_map(|read| read.outage.as_ref());
         match finding.rule {
-            Rule::NoData => outage().map_or("no metrics", |outage| outage.failure.cause.words()).into(),
+            Rule::NoData => match outage() {
+                Some(outage) => outage.failure.cause.words().into(),
+                None if resource.verdict.counts_sight == Sight::Stale => "stale".into(),
+                None => "no metrics".into(),
+            },
             Rule::DlqFilling => format!("DLQ +{} in 15m", count(resource.verdict.vitals.arrivals.unwrap_or(0.0))),
             Rule::DlqDepth => format!("DLQ holds {}", count(resource.waiting().unwrap_or(0.0))),
             rule => rule.words(),

@@ -18,7 +18,7 @@ pub fn summary(digest: &Digest, entry: &Entry, policy: &Policy, zone: Zone) -> S
     );
     let closing = [
         labelled("Outlook", Some(entry.outlook(now))),
-        labelled("Next", entry.headline().map(|cited| cited.finding.advice.clone())),
+        labelled("Next", entry.advice()),
         labelled("Owner", policy.owner(resource).map(|owner| owner.to_string())),
         labelled("Runbook", policy.runbook(resource).map(|runbook| runbook.to_string())),
     ];

@@ -81,7 +81,10 @@ impl Engine {
         let Some(resource) = self.snapshot.resources.get_mut(id).map(Arc::make_mut) else { return };
         if let Reply::Failed(_, failure) = reply {
             resource.reads[aspect as usize].fail(now, failure);
-            if aspect == Aspect::Settings && failure.cause == Cause::Gone && resource.origin != Origin::Named {
+            // One that was in trouble stays, unknown, until a list agrees that it has gone.
+            let can_go = resource.origin == Origin::Implied
+                || (resource.origin == Origin::Listed && !resource.verdict.state.is_trouble());
+            if aspect == Aspect::Settings && failure.cause == Cause::Gone && can_go {
                 self.forget(id);
                 self.snapshot.missing.insert(id.clone());
             }

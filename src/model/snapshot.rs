@@ -118,7 +118,9 @@ impl Snapshot {
     pub fn state(&self) -> State {
         let sighted =
             !self.targets.is_empty() && self.targets.iter().all(Target::is_listed) && !self.is_blind(self.now);
-        let floor = if sighted { State::Idle } else { State::Unknown };
+        // With no live counts, a past in which nothing has a point is only a guess.
+        let is_blank = self.mode == Mode::Past && self.iter().all(|resource| resource.metrics.newest().is_none());
+        let floor = if sighted && !is_blank { State::Idle } else { State::Unknown };
         self.iter().map(|resource| resource.verdict.state).fold(floor, State::max)
     }
 

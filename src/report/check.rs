@@ -1,7 +1,7 @@
 //! One line and an exit code, as Nagios expects them.
 
 use crate::{
-    digest::Digest,
+    digest::{Digest, ProblemGroup},
     model::{State, units::plural},
 };
 
@@ -9,11 +9,9 @@ pub const UNKNOWN: u8 = 3;
 
 pub fn line(digest: &Digest) -> (String, u8) {
     let rows = digest.worst_first();
-    let problem = digest
-        .problems
-        .iter()
-        .find(|group| group.blinding)
-        .map(|group| format!("{}: {}", group.title(), group.failure.message));
+    let blinding = digest.problems.iter().filter(|group| group.blinding);
+    let titles: Vec<String> = blinding.clone().take(3).map(ProblemGroup::title).collect();
+    let problem = blinding.map(|first| format!("{}: {}", titles.join(", "), first.failure.message)).next();
     let troubled: Vec<_> = rows.iter().filter(|entry| entry.state >= State::Unknown).collect();
     let mut named: Vec<String> =
         troubled.iter().take(3).map(|entry| format!("{} {}", digest.title(&entry.resource), entry.words())).collect();
@@ -21,6 +19,9 @@ pub fn line(digest: &Digest) -> (String, u8) {
     let (word, code, detail) = match digest.state {
         State::Critical => ("CRITICAL", 2, named.join(", ")),
         State::Warning => ("WARNING", 1, named.join(", ")),
+        State::Unknown if problem.is_none() && named.is_empty() => {
+            ("UNKNOWN", UNKNOWN, "CloudWatch has no points".into())
+        }
         State::Unknown => ("UNKNOWN", UNKNOWN, problem.unwrap_or_else(|| named.join(", "))),
         _ if rows.is_empty() => {
             ("UNKNOWN", UNKNOWN, "nothing to watch was found; check the pattern and the Region".into())

@@ -21,7 +21,9 @@ pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<(
         Mode::Past => "PAST (settings are today's; counts are from CloudWatch)  ",
     };
     writeln!(out, "{mode}{}  {}", targets.join(", "), zone.format(now, "%F %T %Z"))?;
-    let tally: Vec<String> = digest.tally().iter().map(|(state, count)| format!("{count} {state}")).collect();
+    let mut tally: Vec<String> = digest.tally().iter().map(|(state, count)| format!("{count} {state}")).collect();
+    let folded = digest.entries.len() - digest.rows().count();
+    tally.extend((folded > 0).then(|| format!("and {} on source rows", plural(folded, "DLQ"))));
     writeln!(
         out,
         "{}: {}\n",

@@ -64,9 +64,8 @@ impl Exposure<'_> {
             let severity = critical_if(past(0.8) || within(CRITICAL_WITHIN));
             let finding = |summary| Finding::new(Rule::RetentionRisk, severity, since, summary);
             match left {
-                Some(0) => finding("data is expiring now".into()).because(share),
-                Some(left) => finding(format!("data starts to expire in {}", roughly(left))).because(share),
-                None => finding(share),
+                Some(left @ 1..) => finding(format!("data starts to expire in {}", roughly(left))).because(share),
+                _ => finding(share),
             }
             .advise("Raise retention now, then fix the cause.")
             .remedy(remedy(case))

@@ -80,9 +80,8 @@ impl Sights {
                     "Wait: metrics can take 15 minutes to start after a queue wakes. Live counts are still judged.",
                 )
             }
-            None => {
-                finding("the last good read is too old to trust").advise("Check the network; reads are being retried.")
-            }
+            None => finding("the last good read is too old to trust")
+                .advise("Check the network or, if this follows a recording, the recorder."),
         })
     }
 }

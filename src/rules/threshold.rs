@@ -98,8 +98,9 @@ impl<'a> Reading<'a> {
 /// Makes a gauge agree with a finding that is held or easing, and never calm without sight.
 pub fn reconcile(gauge: &mut Gauge, findings: &[Finding], sights: &Sights) {
     let rule = gauge.signal.rule();
-    let state =
-        findings.iter().find(|finding| finding.rule == rule).map_or(State::Ok, |finding| finding.severity.into());
+    // A DLQ has only the one pane, so its arrivals and expiry count there too.
+    let own = findings.iter().filter(|finding| finding.rule == rule || gauge.signal == Signal::DlqDepth);
+    let state = own.map(|finding| finding.severity.into()).fold(State::Ok, State::max);
     // A stream has one finding for all its readers, so it says nothing of one that can be seen to be well.
     if gauge.signal != Signal::IteratorAge || !sights.can_clear(rule) {
         gauge.state = state;

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     catalog,
-    digest::{self, Entry},
+    digest::{self, Cited, Entry},
     model::{Acknowledgement, Mode, Resource, ResourceId, Seconds, Signal, Time, Zone, units},
 };
 
@@ -131,21 +131,23 @@ impl App {
 
     fn copy(&mut self, action: Action) -> Option<Effect> {
         let (view, snapshot) = (&self.view, &self.view.digest.snapshot);
-        let text = self.entry().and_then(|entry| match action {
-            Action::CopyLink => Some(catalog::console_url(&entry.resource)),
-            Action::CopySummary => {
-                Some(digest::summary(&view.digest, entry, &view.policy(&entry.resource), view.look.zone))
-            }
-            _ => entry
-                .findings()
-                .find_map(|cited| digest::command(snapshot, cited.resource, cited.finding.remedy.as_ref()?)),
+        let copied = self.entry().and_then(|entry| match action {
+            Action::CopyLink => Some(("Copied".into(), catalog::console_url(&entry.resource))),
+            Action::CopySummary => Some((
+                "Copied".into(),
+                digest::summary(&view.digest, entry, &view.policy(&entry.resource), view.look.zone),
+            )),
+            _ => entry.findings().find_map(|Cited { resource, finding }| {
+                let title = format!("Copied, for {}. Read it, then run it yourself", finding.rule.words());
+                Some((title, digest::command(snapshot, resource, finding.remedy.as_ref()?)?))
+            }),
         });
-        match &text {
-            Some(text) => self.overlay = Some(Overlay::Copied(text.clone(), action == Action::CopyCommand)),
-            None if self.entry().is_some() => self.say("no command would help here"),
-            None => self.say("select a resource first"),
-        }
-        text.map(Effect::Copy)
+        let Some((title, text)) = copied else {
+            self.say(if self.entry().is_some() { "no command would help here" } else { "select a resource first" });
+            return None;
+        };
+        self.overlay = Some(Overlay::Copied { title, text: text.clone() });
+        Some(Effect::Copy(text))
     }
 
     fn ask_acknowledgement(&mut self) -> Option<Effect> {

@@ -114,7 +114,7 @@ impl App {
     pub fn draw(&self, buffer: &mut Buffer) {
         let (view, screen, area) = (&self.view, self.screen(), buffer.area);
         buffer.set_style(area, view.theme().base());
-        let banners = chrome::banners(view, if area.height >= 36 { 2 } else { 1 });
+        let banners = chrome::banners(view, if area.height >= 36 { 2 } else { 1 }, area.width);
         let header = if screen.is_wallboard() { 1 } else { 2 };
         let heights = [
             Constraint::Length(header),

@@ -178,7 +178,14 @@ impl Keys {
             chosen.action(key).is_none() && bindings.iter().all(|(rebound, _)| *rebound != action)
         });
         chosen.0.extend(defaults);
-        Ok(chosen)
+        match Action::iter().find(|&action| {
+            chosen.of(action).next().is_none() && bindings.iter().all(|(rebound, _)| *rebound != action)
+        }) {
+            Some(action) => {
+                Err(format!("that takes the only key of `{action}`; give it another, or `{action} = []` for none"))
+            }
+            None => Ok(chosen),
+        }
     }
 
     pub fn action(&self, key: Key) -> Option<Action> {
@@ -211,9 +218,9 @@ mod tests {
     #[test]
     fn a_rebound_key_leaves_its_old_action() {
         let key = |text: &str| text.parse::<Key>().unwrap();
-        let keys = Keys::rebound(&[(Action::Quit, vec![key("s"), key("Ctrl+Q"), key("shift-x")])]).unwrap();
+        let keys = Keys::rebound(&[(Action::Quit, vec![key("j"), key("Ctrl+Q"), key("shift-x")])]).unwrap();
         assert_eq!(
-            ["s", "ctrl-q", "X", "q"].map(|text| keys.action(key(text))),
+            ["j", "ctrl-q", "X", "q"].map(|text| keys.action(key(text))),
             [Some(Action::Quit), Some(Action::Quit), Some(Action::Quit), None]
         );
     }

@@ -20,8 +20,7 @@ use crate::model::{Acknowledgement, Text};
 pub enum Overlay {
     Help(Scroll),
     Prompt(Question, Input),
-    /// The text, and whether it is a command.
-    Copied(String, bool),
+    Copied { title: String, text: String },
 }
 
 #[derive(PartialEq)]
@@ -66,7 +65,7 @@ impl Overlay {
         match self {
             Self::Help(scroll) => scroll.act(action),
             Self::Prompt(..) => true,
-            Self::Copied(..) => false,
+            Self::Copied { .. } => false,
         }
     }
 
@@ -77,13 +76,13 @@ impl Overlay {
                 let lines = chrome::help(view, body.width.min(124).saturating_sub(4));
                 let inner = popup(
                     view,
-                    "Keys",
+                    "Keys (esc closes)",
                     body.centered(Constraint::Max(124), Constraint::Max(lines.len() as u16 + 2)),
                     buffer,
                 );
                 scroll.draw(view, lines, inner, buffer);
             }
-            Self::Copied(text, is_command) => {
+            Self::Copied { title, text } => {
                 // No side borders, so that the text can also be selected by hand.
                 let wrapped = text.lines().flat_map(|line| {
                     textwrap::wrap(
@@ -95,11 +94,7 @@ impl Overlay {
                 let lines: Vec<Line> = wrapped.map(|line| view.bold(line.into_owned(), Ink::Text).into()).collect();
                 let area = body.centered_vertically(Constraint::Max(lines.len() as u16 + 4));
                 blank(view, area, buffer);
-                let title = if *is_command {
-                    "Copied. queuewatch never runs it: read it, then run it yourself"
-                } else {
-                    "Copied"
-                };
+
                 let rule = |title| widgets::rule(view, title, body.width);
                 let framed = [rule(title), Line::default()]
                     .into_iter()

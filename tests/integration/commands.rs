@@ -43,6 +43,7 @@ fn bad_input_gets_a_short_error_that_names_the_cause() {
     for (arguments, words) in [
         ("status --theme drak", "did you mean `dark`?"),
         ("status --config bad.toml", "bad.toml:2: unknown key `them`; did you mean `theme`?"),
+        ("--demo chek", "did you mean `queuewatch check`?"),
         ("status a[", "not a valid pattern"),
         ("status arn:aws:s3:::bucket", "not the ARN of a queue"),
         ("status --endpoint-url 127.0.0.1:9", "starts with http://"),

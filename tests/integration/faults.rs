@@ -65,6 +65,16 @@ fn throttling_marks_values_stale_holds_the_finding_and_recovers() {
 }
 
 #[test]
+fn a_queue_in_trouble_does_not_vanish_while_it_is_still_listed() {
+    let server = Server::start(Account::default().stopped("orders"));
+    let program = Program::against(&server.url);
+    let mut pty = program.open("");
+    pty.shows(&["CRIT orders"]);
+    server.fault(|request| (request.operation == "GetQueueAttributes").then(|| error(400, "QueueDoesNotExist")));
+    pty.shows(&["CRIT orders", "does not exist on sqs:GetQueueAttributes"]);
+}
+
+#[test]
 fn a_wrong_clock_is_named_and_corrected_for() {
     for skew in [-1200, 1200] {
         let mut account = Account::default().stopped("orders").busy("emails");

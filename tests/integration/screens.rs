@@ -68,6 +68,13 @@ fn all_seven_panes_are_on_the_first_screen_at_every_size() {
 }
 
 #[test]
+fn an_incident_over_an_hour_old_keeps_its_hours() {
+    let mut app = app(&DEMO);
+    app.show(changed("orders", |verdict| verdict.findings[0].since = DEMO.now - 6360));
+    assert!(text(&app, 80, 24).contains("consumers stopped 1h46m"));
+}
+
+#[test]
 fn every_key_does_something_on_some_screen() {
     for action in Action::iter() {
         let key = Keys::default().of(action).next().unwrap();

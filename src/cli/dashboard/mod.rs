@@ -20,7 +20,7 @@ use anyhow::Result;
 use background::{Background, Message};
 use reload::Edits;
 
-use super::{Context, args::StatusFormat, runtime::runtime, status};
+use super::{Context, args::StatusFormat, runtime::runtime, status, targets::Wanted};
 use crate::{
     config::{Config, acknowledgements},
     digest::Digest,
@@ -60,7 +60,7 @@ fn has_screen() -> bool {
 
 pub fn watch(context: Context, demo_speed: u8) -> Result<ExitCode> {
     if !has_screen() {
-        return status::status(&context, StatusFormat::Text);
+        return status::in_place_of_screen(&context);
     }
     let (feed, background) = live::start(&context, demo_speed)?;
     run(context, Box::new(feed), background)
@@ -93,6 +93,7 @@ struct Dashboard {
     context: Context,
     feed: Box<dyn Feed>,
     app: App,
+    wanted: Wanted,
     edits: Edits,
     announcer: Announcer,
     /// Where acknowledgements are kept, once the feed is known to be real.
@@ -106,8 +107,19 @@ impl Dashboard {
         if context.options.wallboard {
             app.open_wallboard();
         }
+        let wanted = Wanted::parse(&context.patterns)?;
         let (terminal, edits) = (Terminal::open(context.config.mouse)?, Edits::new(&context.files()));
-        Ok(Self { terminal, context, feed, app, edits, announcer: Announcer::default(), store: None, events_seen: 0 })
+        Ok(Self {
+            terminal,
+            context,
+            feed,
+            app,
+            wanted,
+            edits,
+            announcer: Announcer::default(),
+            store: None,
+            events_seen: 0,
+        })
     }
 
     fn run(mut self, messages: &Receiver<Message>) -> Result<()> {
@@ -152,6 +164,7 @@ impl Dashboard {
         let snapshot = self.feed.poll(&mut self.app);
         self.app.set_now(self.feed.now());
         let Some(snapshot) = snapshot else { return Ok(()) };
+        self.app.warn("pattern", self.wanted.unmatched(&snapshot));
         let digest = Arc::new(Digest::new(snapshot));
         if self.feed.is_present() && digest.snapshot.mode != Mode::Past {
             self.keep_acknowledgements(&digest.snapshot);

@@ -8,7 +8,7 @@ use crate::{
         Cause, Mode,
         units::{dollars, duration},
     },
-    ui::{Action, Ink, Playback, view::View},
+    ui::{Action, Ink, Playback, view::View, widgets::Facts},
 };
 
 /// Everything but failing reads, which the problems screen lists in full.
@@ -48,7 +48,8 @@ pub fn notices(view: &View) -> Vec<(Ink, String)> {
         .collect()
 }
 
-pub fn banners(view: &View, most: usize) -> Vec<Line<'static>> {
+/// At most `most` messages. One that does not fit takes a second line, since its end says what to do.
+pub fn banners(view: &View, most: usize, width: u16) -> Vec<Line<'static>> {
     // A few denied resources say so on their own rows.
     let is_wide = |group: &&ProblemGroup| {
         group.blinding && (!group.failure.cause.is_refusal() || !(1..=3).contains(&group.resources.len()))
@@ -70,12 +71,11 @@ pub fn banners(view: &View, most: usize) -> Vec<Line<'static>> {
     let mut all = notices(view);
     let own_messages = view.warnings.len() + usize::from(view.mfa_device.is_some());
     all.splice(own_messages..own_messages, failing);
-    let line = |(ink, text): (Ink, String)| {
-        Line::from(if ink == Ink::Muted {
-            view.span(format!(" {text}"), ink)
-        } else {
-            view.bold(format!(" ! {text}"), ink)
-        })
+    let lines = |(ink, text): (Ink, String)| {
+        let (mut facts, is_quiet) = (Facts::new(view, width, 3), ink == Ink::Muted);
+        let text = if is_quiet { view.span(text, ink) } else { view.bold(text, ink) };
+        facts.add_styled(view.bold(if is_quiet { "" } else { " !" }, ink), &text);
+        facts.lines.into_iter().take(if is_quiet { 1 } else { 2 })
     };
-    all.into_iter().take(most).map(line).collect()
+    all.into_iter().take(most).flat_map(lines).collect()
 }

@@ -77,7 +77,10 @@ fn tally(view: &View) -> Line<'static> {
     } else {
         view.span(format!("{total} watched"), Ink::Muted)
     };
-    view.digest.tally().into_iter().flat_map(count).chain([watched]).collect()
+    let folded = total - view.digest.rows().count();
+    let folded =
+        (folded > 0).then(|| view.span(format!(", with {} on source rows", plural(folded, "DLQ")), Ink::Muted));
+    view.digest.tally().into_iter().flat_map(count).chain([watched]).chain(folded).collect()
 }
 
 fn first_loss(view: &View) -> Vec<Span<'static>> {

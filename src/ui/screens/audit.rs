@@ -41,7 +41,7 @@ impl Screen for AuditScreen {
         ])
         .areas(area);
         let title = vec![view.bold("Audit ", Ink::Text), view.span(plural(findings.len(), "finding"), Ink::Muted)];
-        let table = widgets::frame(view, title, Ink::Border, table, buffer);
+        let table = widgets::table_frame(view, title, table, buffer);
         let longest = findings.iter().map(|finding| finding.resource.name.len()).max().unwrap_or(0);
         let columns = [
             Column::text("", 4, 4),

@@ -29,7 +29,7 @@ impl Card {
     pub fn new(view: &View, entry: &Entry, is_stale: bool) -> Self {
         let ink = if is_stale { Ink::Muted } else { cells::tone(view, entry) };
         let (number, meaning) = entry.key_figure(view.now);
-        let outlook = view.acknowledged(entry).map_or_else(|| entry.outlook(view.now), |_| "acknowledged".into());
+        let outlook = entry.outlook(view.now) + view.acknowledged(entry).map_or("", |_| " (acked)");
         Self {
             ink,
             badge: if is_stale { view.span("was", Ink::Muted) } else { cells::state(view, entry) },
@@ -58,7 +58,9 @@ impl Card {
             Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
         let columns = Layout::horizontal([Constraint::Percentage(27), Constraint::Fill(1)]);
         let ([figure, name], [meaning, verdict]) = (columns.areas(large), columns.areas(caption));
+        // A long name is drawn at half the width before any of it is left out.
         let length = usize::from(name.width / 8).min(NAME_LENGTH);
+        let length = if self.name.chars().count() > length { 2 * length } else { length };
         let large_name = widgets::shorten(&self.name, length).replace('…', "~").to_uppercase();
         let name_ink = if self.ink == Ink::Muted { Ink::Muted } else { Ink::Text };
         widgets::big_text(&format!("{:^5}", self.number), view.theme().ink(self.ink), figure, buffer);

@@ -3,7 +3,7 @@ use crate::{
     rules::Pattern,
 };
 
-/// Words that must each be in a name, or start its state, kind, place or verdict.
+/// Words that must each be in a name, or start its state, kind, place, verdict or a finding.
 pub struct Filter(Vec<(String, Option<Pattern>)>);
 
 impl Filter {
@@ -16,8 +16,16 @@ impl Filter {
         let id = &entry.resource.id;
         self.0.iter().all(|(word, glob)| {
             let describes = || {
-                let words = format!("{} {} {} {}", entry.state, id.kind, digest.place(&entry.resource), entry.words())
-                    .to_lowercase();
+                let rules: Vec<String> = entry.alerts().map(|cited| cited.finding.rule.words()).collect();
+                let words = format!(
+                    "{} {} {} {} {}",
+                    entry.state,
+                    id.kind,
+                    digest.place(&entry.resource),
+                    entry.words(),
+                    rules.join(" ")
+                )
+                .to_lowercase();
                 word.len() >= 2 && words.split(' ').any(|own| own.starts_with(word))
             };
             glob.as_ref()

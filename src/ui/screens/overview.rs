@@ -107,13 +107,13 @@ impl Overview {
         let [top, panes] = Layout::vertical([Constraint::Fill(1), Constraint::Length(2 * pane_height)]).areas(area);
         let [list, why] = Layout::horizontal([
             Constraint::Fill(1),
-            Constraint::Length((area.width * 3 / 8).min(area.width - 82).min(80)),
+            Constraint::Length((area.width * 3 / 8 - 1).min(area.width - 82).min(80)),
         ])
         .areas(top);
         let position =
             format!(" {}/{} {}", (self.list.cursor.index + 1).min(self.list.len()), self.list.len(), self.list.order);
         let title = vec![view.bold("Resources", Ink::Text), view.span(position, Ink::Muted)];
-        self.draw_list(view, widgets::frame(view, title, Ink::Border, list, buffer), buffer);
+        self.draw_list(view, widgets::table_frame(view, title, list, buffer), buffer);
 
         let entry = self.list.selected().map(|(entry, _)| entry);
         let name = entry.map_or("Verdict".into(), |entry| {
@@ -142,7 +142,7 @@ impl Overview {
             Column::text("WHERE", place.min(24), 32),
             Column::text("KIND", 6, 8).expendable(5),
             Column::text("VERDICT", 17, 21),
-            Column::number("FOR", 4).expendable(1),
+            Column::number("FOR", 5).expendable(1),
             Column::number("OLDEST", 6),
             Column::number("WAITING", 7),
             Column::number("FLIGHT", 6).expendable(6),

@@ -25,6 +25,7 @@ pub fn state(view: &View, resource: &Resource, gauge: &Gauge) -> Span<'static> {
         _ if resource.verdict.is_loading() => view.span("…", Ink::Muted),
         State::Ok if gauge.pending => view.span("pend", Ink::Warning),
         State::Ok if resource.verdict.state == State::Idle => view.badge(State::Idle),
+        State::Ok if gauge.value.is_none() => view.span("–", Ink::Muted),
         state => view.badge(state),
     }
 }
@@ -61,7 +62,7 @@ pub fn context(view: &View, resource: &Resource, gauge: &Gauge) -> String {
         Signal::NoisyGroups => {
             let quiet =
                 resource.metrics.get(Metric::QuietAge).and_then(Series::latest).filter(|_| gauge.value > Some(0.0));
-            quiet.zip(vitals.age).map(|((_, quiet), all)| format!("quiet {}, all {}", age(quiet), age(all)))
+            quiet.zip(vitals.age).map(|((_, quiet), all)| format!("(quiet {}, all {})", age(quiet), age(all)))
         }
         Signal::DlqDepth => match (&resource.redrive, vitals.arrivals, resource.verdict.forecast.first_loss_at) {
             (Some(redrive), ..) => Some(format!("{} redriven", count(redrive.moved as f64))),

@@ -79,7 +79,7 @@ impl Screen for TimelineScreen {
             view.bold("Timeline ", Ink::Text),
             view.span(view.look.zone.format(view.now, "%Z, newest first"), Ink::Muted),
         ];
-        let table = widgets::frame(view, title, Ink::Border, table, buffer);
+        let table = widgets::table_frame(view, title, table, buffer);
         let Some(selected) = self.events.get(self.cursor.index) else {
             return view
                 .span(

@@ -13,7 +13,7 @@ use crate::{
 pub fn in_brief(entry: &Entry) -> [(&'static str, String); 2] {
     let Some(Cited { finding, .. }) = entry.headline() else { return [("why", calm(entry)), ("", String::new())] };
     let evidence = finding.evidence.first().map(|evidence| format!("; {evidence}")).unwrap_or_default();
-    [("why", format!("{}{evidence}", finding.summary)), ("next", finding.advice.clone())]
+    [("why", format!("{}{evidence}", finding.summary)), ("next", entry.advice().unwrap_or_default())]
 }
 
 fn calm(entry: &Entry) -> String {
@@ -68,7 +68,8 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
     for (index, evidence) in finding.evidence.iter().enumerate() {
         facts.add(if index == 0 { "why" } else { "" }, evidence, Ink::Text);
     }
-    facts.add("next", &finding.advice, Ink::Accent);
+    let is_headline = entry.headline().is_some_and(|first| first.finding == finding);
+    facts.add("next", entry.advice().as_ref().filter(|_| is_headline).unwrap_or(&finding.advice), Ink::Accent);
     facts.gap();
 }
 

@@ -65,7 +65,7 @@ impl Screen for Zoom {
         let [table, charts] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area);
         let mut title = panes::title_of(view, self.signal);
         title.push(view.span(format!(" {} rows, {}", self.list.len(), self.list.order), Ink::Muted));
-        let table = widgets::frame(view, title, Ink::Border, table, buffer);
+        let table = widgets::table_frame(view, title, table, buffer);
         if self.list.len() == 0 {
             return view.span(signal::absence(view, self.signal), Ink::Muted).render(widgets::padded(table), buffer);
         }
@@ -76,8 +76,7 @@ impl Screen for Zoom {
             Column::number("NOW", 6),
             Column::text("THRESHOLD", 10, 11).expendable(2),
             Column::text("", 19, 20),
-            Column::text(if self.signal == Signal::DlqDepth { "EXPIRY AND SOURCES" } else { "VERDICT" }, 18, 40)
-                .expendable(1),
+            Column::text(if self.signal == Signal::DlqDepth { "SOURCES" } else { "VERDICT" }, 18, 40).expendable(1),
             Column::text("LAST HOUR", 20, 20).expendable(3),
         ];
         let cells =
@@ -115,9 +114,15 @@ impl Screen for Zoom {
 fn row(view: &View, entry: &Entry, gauge: &Gauge) -> Vec<Span<'static>> {
     let resource = &entry.resource;
     let verdict = if gauge.signal == Signal::DlqDepth {
-        let expiry = resource.verdict.forecast.first_loss_at.map(|at| roughly(at.since(view.now)) + " ");
+        let has_arrivals = resource.verdict.vitals.arrivals >= Some(1.0);
+        let expiry = resource
+            .verdict
+            .forecast
+            .first_loss_at
+            .filter(|_| has_arrivals)
+            .map(|at| format!("; expiry {}", roughly(at.since(view.now))));
         let sources: Vec<&str> = resource.dead_letter_sources().map(|source| source.name.as_str()).collect();
-        format!("{}from {}", expiry.unwrap_or_default(), sources.join(", "))
+        sources.join(", ") + &expiry.unwrap_or_default()
     } else {
         entry.words()
     };

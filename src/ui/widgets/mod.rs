@@ -19,7 +19,7 @@ use ratatui::{
 };
 pub use scroll::{Cursor, Scroll};
 pub use sparkline::sparkline;
-pub use table::{Column, table};
+pub use table::{Column, table, table_frame};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{Ink, view::View};

@@ -8,7 +8,7 @@ use ratatui::{
     widgets::Widget,
 };
 
-use super::{Cursor, shorten, truncate};
+use super::{Cursor, frame, shorten, truncate};
 use crate::ui::{Ink, view::View};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,7 @@ impl Column {
 
     /// Wide enough for the longest name, within reason.
     pub fn name(longest: usize) -> Self {
-        Self { fit: Fit::Name, ..Self::text("NAME", longest.clamp(8, 24) as u16, longest.clamp(12, 80) as u16) }
+        Self { fit: Fit::Name, ..Self::text("NAME", longest.clamp(8, 22) as u16, longest.clamp(12, 80) as u16) }
     }
 
     pub const fn number(title: &'static str, width: u16) -> Self {
@@ -68,6 +68,12 @@ fn widths(columns: &[Column], available: u16) -> Vec<u16> {
     widths
 }
 
+/// Draws a titled box, and returns the room for a table. The margin on the right matches the cursor's on the left.
+pub fn table_frame(view: &View, title: Vec<Span>, area: Rect, buffer: &mut Buffer) -> Rect {
+    let inner = frame(view, title, Ink::Border, area, buffer);
+    Rect { width: inner.width.saturating_sub(1), ..inner }
+}
+
 /// `cells` gives a row's cells from its index. The first row of `area` is for the headings.
 pub fn table<'a>(
     view: &View,
@@ -77,7 +83,7 @@ pub fn table<'a>(
     area: Rect,
     buffer: &mut Buffer,
 ) {
-    let widths = widths(columns, area.width.saturating_sub(1));
+    let widths = widths(columns, area.width);
     let mut lines = area.rows();
     let Some(heading) = lines.next() else { return };
     row(
@@ -111,6 +117,8 @@ fn row(columns: &[Column], widths: &[u16], cells: Vec<Span>, name_style: Style, 
         let text = match column.fit {
             Fit::Name => Line::from(Span::styled(shorten(&cell.content, width.into()), cell.style.patch(name_style))),
             Fit::Text => Line::from(Span::styled(truncate(&cell.content, width.into()), cell.style)),
+            // A number cut short would be another number.
+            Fit::Number if cell.width() > width.into() => Line::from(Span::styled("…", cell.style)).right_aligned(),
             Fit::Number => Line::from(cell).right_aligned(),
         };
         text.render(area, buffer);

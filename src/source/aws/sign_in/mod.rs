@@ -65,7 +65,7 @@ impl SignIn {
         };
         let renewal = match (uses(&["sso_session", "sso_start_url"]), uses(&["login_session"])) {
             _ if !is_explicit && has_environment_keys() => {
-                "keys in the environment cannot be renewed without a restart; a profile's can".into()
+                "restart with new keys in the environment, or with a profile".into()
             }
             (Some(profile), _) => login("sso login", profile),
             (_, Some(profile)) => login("login", profile),
@@ -142,7 +142,7 @@ impl SignIn {
         // A Region that is not enabled rejects good credentials too, and must not cost the others their session.
         state.is_rejected |=
             failure.cause == Cause::Expired || state.held.as_ref().is_some_and(|held| held.expiry().is_none());
-        Failure { message: format!("{}: {}", failure.message.trim_end_matches('.'), self.renewal).into(), ..failure }
+        Failure { message: format!("{}. AWS says: {}", self.renewal, failure.message).into(), ..failure }
     }
 
     fn mfa(&self) -> MutexGuard<'_, Mfa> {

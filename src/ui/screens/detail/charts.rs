@@ -66,7 +66,7 @@ fn annotate(view: &View, resource: &Resource, metric: Metric, chart: &mut Chart)
         .forecast
         .drained_at
         .filter(|_| matches!(metric, Metric::Visible | Metric::IteratorAge | Metric::OffsetLag));
-    let end = drained.map(|at| (at, 0.0)).or(loss).filter(|&(at, _)| at > view.now);
+    let end = drained.map(|at| (at, 0.0)).or(loss).filter(|&(at, _)| at > view.now && chart.to > view.now);
     chart.forecast = latest.zip(end).map(|((at, value), end)| [(at + MINUTE, value), end]);
 }
 
@@ -79,6 +79,6 @@ pub fn draw_chart(view: &View, title: &str, chart: &Chart, area: Rect, buffer: &
         spans.push(view.span(format!("  ● {} ", trace.label), trace.ink));
         spans.push(view.span(reading(&trace.series).map_or("?".into(), |value| chart.unit.show(value)), Ink::Text));
     }
-    spans.extend(chart.forecast.filter(|_| chart.to > view.now).map(|_| view.span("  ··· forecast", Ink::Muted)));
+    spans.extend(chart.forecast.map(|_| view.span("  ··· forecast", Ink::Muted)));
     chart.draw(view, widgets::frame(view, spans, Ink::Border, area, buffer), buffer);
 }

@@ -43,7 +43,8 @@ impl Detail {
     fn draw_charts(&self, view: &View, resource: &Resource, area: Rect, buffer: &mut Buffer) {
         let (range, forecast) = (RANGES[self.range], resource.verdict.forecast);
         let metrics = if range > Metrics::KEPT { resource.history.as_deref() } else { None };
-        let has_forecast = forecast.drained_at.or(forecast.first_loss_at).is_some();
+        // Over a long range a forecast would dwarf what has happened.
+        let has_forecast = forecast.drained_at.or(forecast.first_loss_at).is_some() && range <= Metrics::KEPT;
         let now = view.now.floor(MINUTE);
         let mut charts = charts(
             view,
