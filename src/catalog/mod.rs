@@ -185,6 +185,7 @@ fn all_of(specs: &[Spec]) -> Vec<SeriesKey> {
 fn outlet_settings(name: &'static str, resource: &Resource) -> Vec<Setting> {
     let describe = |outlet: &crate::model::Outlet| match &outlet.dead_letter {
         Some(queue) => format!("{}, DLQ {}", outlet.to, queue.name),
+        None if outlet.is_private => format!("{}, DLQ unknown", outlet.to),
         None => format!("{}, no DLQ", outlet.to),
     };
     resource.outlets.iter().map(|outlet| (name, describe(outlet))).collect()

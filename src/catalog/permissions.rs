@@ -25,6 +25,8 @@ pub struct Permission {
 pub fn permission(operation: Operation) -> Permission {
     use Operation as Op;
     const QUEUES: Need = Need::For(&[Kind::Queue]);
+    /// Each of these brings its DLQs along.
+    const DEAD_LETTERS: Need = Need::For(&[Kind::Queue, Kind::Stream, Kind::Topic, Kind::Rule, Kind::Pipe]);
     const STREAMS: Need = Need::For(&[Kind::Stream]);
     const CONSUMED: Need = Need::For(&[Kind::Queue, Kind::Stream]);
     const TOPICS: Need = Need::For(&[Kind::Topic]);
@@ -38,10 +40,10 @@ pub fn permission(operation: Operation) -> Permission {
         Op::ListMetrics => ("cloudwatch", UNLISTED, "schedule groups and MSK consumer groups are not found"),
         Op::DescribeAlarms => ("cloudwatch", Need::Always, "existing alarms are not shown or audited"),
         Op::ListQueues => ("sqs", QUEUES, "only queues given by URL or ARN are watched"),
-        Op::GetQueueAttributes => ("sqs", QUEUES, "a queue has no counts or settings, and is unknown"),
-        Op::ListQueueTags => ("sqs", QUEUES, "queues have no owner or runbook, and cannot be chosen by tag"),
+        Op::GetQueueAttributes => ("sqs", DEAD_LETTERS, "a queue has no counts or settings, and is unknown"),
+        Op::ListQueueTags => ("sqs", DEAD_LETTERS, "queues have no owner or runbook, and cannot be chosen by tag"),
         Op::ListDeadLetterSourceQueues => ("sqs", QUEUES, "a DLQ watched without its source looks like a plain queue"),
-        Op::ListMessageMoveTasks => ("sqs", QUEUES, "a running redrive's progress is not shown"),
+        Op::ListMessageMoveTasks => ("sqs", DEAD_LETTERS, "a running redrive's progress is not shown"),
         Op::ListStreams => ("kinesis", STREAMS, "only streams given by ARN are watched"),
         Op::DescribeStreamSummary => ("kinesis", STREAMS, "a stream has no retention or capacity, and is unknown"),
         Op::ListStreamConsumers => ("kinesis", STREAMS, "a stream with fan-out readers is unknown"),

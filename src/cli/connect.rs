@@ -123,7 +123,8 @@ pub async fn prepare(context: &Context, demo_speed: u8) -> Result<Connection> {
             profiles.push((target.profile.clone(), opening.await?));
         }
         let (_, profile) = &profiles[known.unwrap_or(profiles.len() - 1)];
-        for (label, selection) in wanted.spread(&target, profile.name.as_deref(), &profile.region) {
+        for (mut label, selection) in wanted.spread(&target, profile.name.as_deref(), &profile.region) {
+            label.endpoint_url = context.options.endpoint_url.as_deref().map(Text::from);
             let backend = Arc::new(profile.backend(&label.region, config.reads_function_timeouts));
             setup.watches.push(Watch { label, backend, selection });
         }

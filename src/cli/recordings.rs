@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::Path, process::ExitCode, sync::Arc};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail};
 
 use super::{Context, complain, print};
 use crate::{
@@ -12,50 +12,73 @@ use crate::{
     source::recording::Reader,
 };
 
-pub struct Opened {
+/// One file of a recording, read as far as it goes.
+pub struct Part {
     pub reader: Reader,
-    /// An engine that has seen nothing, under the user's present settings.
-    pub engine: Engine,
     pub observations: Vec<Observation>,
 }
 
-pub fn open(context: &Context, file: &Path) -> Result<Opened> {
-    let read = || Reader::open(file).and_then(|mut reader| Ok((reader.read_new()?, reader)));
-    let (observations, reader) = read().with_context(|| format!("cannot read {}", file.display()))?;
-    let engine = Engine::new(reader.header.mode, Arc::clone(&context.config.policies), context.config.spending.prices);
-    Ok(Opened { reader, engine, observations })
-}
-
-impl Opened {
-    pub fn require_content(self, file: &Path) -> Result<Self> {
-        let reason = if self.reader.is_torn {
-            "is torn or damaged before its first observation"
-        } else {
-            "holds no observations yet"
-        };
-        ensure!(!self.observations.is_empty(), "{} {reason}", file.display());
-        Ok(self)
+impl Part {
+    pub fn open(file: &Path) -> Result<Self> {
+        Self::read(reader(file)?)
     }
-}
 
-/// Plays a recording to its end, showing `watch` every tick. Returns the end, and whether it is a tear.
-pub fn play(context: &Context, file: &Path, mut watch: impl FnMut(&Snapshot)) -> Result<(Snapshot, bool)> {
-    let Opened { reader, mut engine, observations } = open(context, file)?.require_content(file)?;
-    for observation in &observations {
-        let seen = engine.snapshot().timeline.total();
-        engine.apply(observation);
-        if matches!(observation.fact, Fact::Tick { .. }) || engine.snapshot().timeline.total() > seen {
-            watch(engine.snapshot());
+    /// The newest part that holds anything, or else the one that was named.
+    pub fn newest(file: &Path) -> Result<Self> {
+        let later: Vec<_> = reader(file)?.parts().skip(1).map(|part| part.path().to_owned()).collect();
+        let mut parts = later.iter().rev().map(|path| Self::open(path));
+        let newest = parts.find(|part| !part.as_ref().is_ok_and(|part| part.observations.is_empty()));
+        newest.unwrap_or_else(|| Self::open(file))
+    }
+
+    fn read(mut reader: Reader) -> Result<Self> {
+        let observations = reader.read_new().with_context(|| format!("cannot read {}", reader.path().display()))?;
+        Ok(Self { reader, observations })
+    }
+
+    pub fn require_content(self) -> Result<Self> {
+        let file = self.reader.path().display();
+        match self.observations[..] {
+            [] if self.reader.is_torn => bail!("{file} is torn or damaged before its first observation"),
+            [] => bail!("{file} holds no observations yet"),
+            _ => Ok(self),
         }
     }
-    if reader.is_torn {
-        complain(&format!("{} is torn; it was read up to the tear", file.display()));
+
+    /// An engine that has seen nothing, under the user's present settings.
+    pub fn engine(&self, context: &Context) -> Engine {
+        Engine::new(self.reader.header.mode, Arc::clone(&context.config.policies), context.config.spending.prices)
     }
-    Ok((engine.snapshot().clone(), reader.is_torn))
+
+    /// Plays it to its end, showing `watch` every tick and event.
+    pub fn play(self, engine: &mut Engine, mut watch: impl FnMut(&Snapshot)) -> Reader {
+        for observation in &self.observations {
+            let seen = engine.snapshot().timeline.total();
+            engine.apply(observation);
+            if matches!(observation.fact, Fact::Tick { .. }) || engine.snapshot().timeline.total() > seen {
+                watch(engine.snapshot());
+            }
+        }
+        if self.reader.is_torn {
+            complain(&format!("{} is torn; it was read up to the tear", self.reader.path().display()));
+        }
+        self.reader
+    }
+}
+
+fn reader(file: &Path) -> Result<Reader> {
+    Reader::open(file).with_context(|| format!("cannot read {}", file.display()))
 }
 
 pub fn report(context: &Context, file: &Path) -> Result<ExitCode> {
-    let mut postmortem = Postmortem::default();
-    let (end, is_torn) = play(context, file, |snapshot| postmortem.observe(snapshot))?;
-    print(|out| writeln!(out, "{}", postmortem.finish(&end, context.config.zone, is_torn)))
+    let mut part = Part::open(file)?.require_content()?;
+    let (mut engine, mut postmortem) = (part.engine(context), Postmortem::default());
+    let is_torn = loop {
+        let played = part.play(&mut engine, |snapshot| postmortem.observe(snapshot));
+        match played.next_part().filter(|_| !played.is_torn) {
+            Some(next) => part = Part::read(next)?,
+            None => break played.is_torn,
+        }
+    };
+    print(|out| writeln!(out, "{}", postmortem.finish(engine.snapshot(), context.config.zone, is_torn)))
 }

@@ -4,7 +4,7 @@ use std::{io::Write, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
 
-use super::{Context, args::StatusFormat, complain, connect, print, print_json, recordings, targets::Wanted};
+use super::{Context, args::StatusFormat, complain, connect, print, print_json, recordings::Part, targets::Wanted};
 use crate::{
     digest::Digest,
     model::Snapshot,
@@ -30,8 +30,10 @@ pub fn in_place_of_screen(context: &Context) -> Result<ExitCode> {
 }
 
 pub fn of_recording(context: &Context, file: &Path, format: StatusFormat) -> Result<ExitCode> {
-    let (snapshot, _) = recordings::play(context, file, |_| ())?;
-    report(context, snapshot, format)
+    let part = Part::newest(file)?.require_content()?;
+    let mut engine = part.engine(context);
+    part.play(&mut engine, |_| ());
+    report(context, engine.snapshot().clone(), format)
 }
 
 fn report(context: &Context, snapshot: Snapshot, format: StatusFormat) -> Result<ExitCode> {

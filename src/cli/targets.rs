@@ -76,7 +76,7 @@ impl Wanted {
                 if self.patterns.is_empty() { target.selection.include.clone() } else { self.patterns.clone() };
             let named = named.iter().filter(|id| *id.scope.region == *region).cloned().collect();
             (
-                TargetLabel { profile: profile.map(Text::from), region: region.into(), kinds },
+                TargetLabel { profile: profile.map(Text::from), region: region.into(), kinds, endpoint_url: None },
                 Selection { include, named, ..target.selection.clone() },
             )
         };

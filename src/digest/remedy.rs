@@ -1,6 +1,6 @@
 //! The AWS CLI command for a piece of advice. queuewatch shows it and never runs it.
 
-use crate::model::{DAY, HOUR, Remedy, Resource, Seconds, Snapshot};
+use crate::model::{DAY, HOUR, Remedy, Resource, Seconds, Snapshot, Target};
 
 pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Option<String> {
     let (id, name) = (&resource.id, resource.id.name.to_string());
@@ -13,7 +13,7 @@ pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Opt
                 let hours = (2 * Seconds::from(stream.retention)).clamp(7 * DAY, 365 * DAY) / HOUR;
                 (
                     "kinesis increase-stream-retention-period",
-                    vec![("stream-name", name), ("retention-period-hours", hours.to_string())],
+                    vec![("stream-arn", id.arn()?), ("retention-period-hours", hours.to_string())],
                 )
             }
             None => set_attribute("MessageRetentionPeriod", 14 * DAY),
@@ -35,7 +35,7 @@ pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Opt
         }
         Remedy::SetShards(shards) => (
             "kinesis update-shard-count --scaling-type UNIFORM_SCALING",
-            vec![("stream-name", name), ("target-shard-count", shards.to_string())],
+            vec![("stream-arn", id.arn()?), ("target-shard-count", shards.to_string())],
         ),
         Remedy::EnableRule => {
             let (bus, rule) = id.on_bus();
@@ -44,8 +44,10 @@ pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Opt
         Remedy::StartPipe => ("pipes start-pipe", vec![("name", name)]),
     };
     options.push(("region", id.scope.region.to_string()));
-    let profile = snapshot.targets.get(resource.target).and_then(|target| target.label.profile.as_ref());
-    options.extend(profile.map(|profile| ("profile", profile.to_string())));
+    if let Some(Target { label, .. }) = snapshot.targets.get(resource.target) {
+        options.extend(label.profile.as_ref().map(|profile| ("profile", profile.to_string())));
+        options.extend(label.endpoint_url.as_ref().map(|url| ("endpoint-url", url.to_string())));
+    }
     let options: Option<Vec<String>> = options.iter().map(|(option, value)| argument(option, value)).collect();
     Some(format!("aws {operation} {}", options?.join(" ")))
 }

@@ -57,9 +57,24 @@ impl Engine {
     }
 
     pub fn apply(&mut self, observation: &Observation) {
+        if let Fact::Earlier(earlier) = &observation.fact {
+            return self.recall(earlier, observation.at);
+        }
+        let now = observation.at;
+        self.absorb(observation);
+        // A clock that was fast is put back by AWS's first answer.
+        self.snapshot.first_seen = Some(self.snapshot.first_seen.map_or(now, |first| first.min(now)));
+        // The first verdicts are reached as reads arrive, and must not depend on the order in which they did.
+        let is_starting = self.snapshot.first_seen.is_some_and(|at| (0..MINUTE).contains(&(now - at)));
+        self.judge(if is_starting { 0 } else { rules::EASING });
+        if matches!(observation.fact, Fact::Tick { .. }) {
+            self.note_blindness();
+        }
+    }
+
+    fn absorb(&mut self, observation: &Observation) {
         let now = observation.at;
         self.snapshot.now = now;
-        self.snapshot.first_seen.get_or_insert(now);
         match &observation.fact {
             Fact::Watching(labels) => {
                 let target = |label| Target { label, account: None, surveys: [].into() };
@@ -77,15 +92,10 @@ impl Engine {
                 self.dirty.extend(expired.map(|resource| resource.id.clone()));
             }
             Fact::Note(text) => self.snapshot.timeline.push(Event::new(now, Change::Note, None, text.as_str())),
+            Fact::Earlier(_) => {}
         }
         if std::mem::take(&mut self.links_are_stale) {
             self.relink();
-        }
-        // The first verdicts are reached as reads arrive, and must not depend on the order in which they did.
-        let is_starting = self.snapshot.first_seen.is_some_and(|at| (0..MINUTE).contains(&(now - at)));
-        self.judge(if is_starting { 0 } else { rules::EASING });
-        if matches!(observation.fact, Fact::Tick { .. }) {
-            self.note_blindness();
         }
     }
 

@@ -26,10 +26,7 @@ impl Engine {
             }
         }
         let start = reads.keys().next().map_or(snapshot.now, |&first| first);
-        let mut facts = vec![
-            Fact::Watching(snapshot.targets.iter().map(|target| target.label.clone()).collect()),
-            Fact::Planned(snapshot.pace.clone()),
-        ];
+        let mut facts = vec![Fact::Watching(snapshot.targets.iter().map(|target| target.label.clone()).collect())];
         facts.extend(
             snapshot
                 .iter()
@@ -55,7 +52,18 @@ impl Engine {
         facts.extend(Fact::reads(snapshot.missing.iter().map(|id| (id.clone(), gone.clone())).collect()));
         let reads =
             reads.into_iter().flat_map(|(at, replies)| Fact::reads(replies).map(move |fact| Observation { at, fact }));
-        facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads).collect()
+        let earlier = facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads);
+        // The last is an ordinary observation, so that the whole is judged, once and as of now.
+        let facts = earlier.map(|it| Fact::Earlier(Box::new(it))).chain([Fact::Planned(snapshot.pace.clone())]);
+        facts.map(|fact| Observation { at: snapshot.now, fact }).collect()
+    }
+
+    /// Takes in a restated observation, unless this engine was there for the original.
+    pub(super) fn recall(&mut self, earlier: &Observation, now: Time) {
+        if self.snapshot.first_seen.is_none() {
+            self.absorb(earlier);
+            self.snapshot.now = now;
+        }
     }
 
     fn found(&self, target: TargetId, survey: Survey) -> Found {

@@ -33,7 +33,11 @@ fn watching_orders() -> Engine {
     at(
         &mut engine,
         0,
-        Fact::Watching(vec![TargetLabel { profile: None, region: "eu-west-1".into(), kinds: vec![Kind::Queue] }]),
+        Fact::Watching(vec![TargetLabel {
+            region: "eu-west-1".into(),
+            kinds: vec![Kind::Queue],
+            ..TargetLabel::default()
+        }]),
     );
     at(&mut engine, 0, list(&["orders"]));
     at(&mut engine, 1, read("orders", 0, with_dlq));

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{HOUR, Seconds, Series, Text, Time};
+use super::{HOUR, MINUTE, Seconds, Series, Text, Time};
 
 /// A CloudWatch metric with one statistic. The catalog gives each its AWS name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -93,6 +93,8 @@ pub struct Metrics(Vec<(SeriesKey, Series)>);
 impl Metrics {
     /// How much history is kept at one-minute resolution.
     pub const KEPT: Seconds = 4 * HOUR;
+    /// Just over three hours: CloudWatch allows twice the points a second for a start that far back.
+    pub const FIRST_LOAD: Seconds = 3 * HOUR + 5 * MINUTE;
 
     pub fn get(&self, key: impl Into<SeriesKey>) -> Option<&Series> {
         let key = key.into();

@@ -38,6 +38,8 @@ pub enum Fact {
         skew: i32,
     },
     Note(Text),
+    /// What an earlier part of a recording had seen, with the time when it saw it.
+    Earlier(Box<Observation>),
 }
 
 impl Fact {

@@ -166,6 +166,19 @@ impl fmt::Display for Endpoint {
 pub struct Outlet {
     pub to: Endpoint,
     pub dead_letter: Option<ResourceId>,
+    /// Another account owns it, and does not show whether it has a DLQ.
+    #[serde(default)]
+    pub is_private: bool,
+}
+
+impl Outlet {
+    pub fn new(to: Endpoint, dead_letter: Option<ResourceId>) -> Self {
+        Self { to, dead_letter, is_private: false }
+    }
+
+    pub fn lacks_dlq(&self) -> bool {
+        self.dead_letter.is_none() && !self.is_private
+    }
 }
 
 /// A Lambda event source mapping.

@@ -26,12 +26,15 @@ pub enum Mode {
     Past,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TargetLabel {
     pub profile: Option<Text>,
     pub region: Text,
     /// The kinds of resource that are listed here.
     pub kinds: Vec<Kind>,
+    /// From `--endpoint-url`, so that a copied command goes where the reads went.
+    #[serde(skip)]
+    pub endpoint_url: Option<Text>,
 }
 
 /// One profile in one Region.

@@ -218,7 +218,7 @@ fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Poli
     }
 }
 
-/// One change, as a line of JSON. Chat webhooks show `text` as it is.
+/// One change, as a line of JSON. Chat webhooks show its `text`.
 pub fn change(event: &Event) -> String {
     let (id, (rule, severity)) = (event.resource.as_ref(), event.finding.unzip());
     let subject = [
@@ -228,11 +228,13 @@ pub fn change(event: &Event) -> String {
         Some(event.change.to_string()),
     ];
     let subject = subject.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    // These would start a link or a mention there.
+    let text = format!("{subject}: {}", event.text).replace('<', "‹").replace('@', "＠");
     let change = serde_json::json!({
         "version": VERSION, "at": timestamp(event.at), "since": timestamp(event.since), "change": event.change.to_string(),
         "kind": id.map(|id| id.kind), "name": id.map(|id| &id.name),
         "account": id.map(|id| &id.scope.account), "region": id.map(|id| &id.scope.region),
-        "rule": rule, "severity": severity, "summary": event.text, "text": format!("{subject}: {}", event.text),
+        "rule": rule, "severity": severity, "summary": event.text, "text": text,
     });
     format!("{change}\n")
 }

@@ -1,6 +1,9 @@
 //! `status --format prometheus`, in the text exposition format. A value that is not known has no sample.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use strum::IntoEnumIterator;
 
@@ -37,10 +40,14 @@ const GAUGES: [(&str, &str, Value); 15] = [
 
 pub fn status(out: &mut impl Write, snapshot: &Snapshot) -> io::Result<()> {
     let rows: Vec<_> = snapshot.iter().map(|resource| (resource, Signals::of(resource), labels(resource))).collect();
-    let targets = snapshot.targets.iter().map(|target| {
+    // Two targets may share a profile and a Region, and a series must not repeat.
+    let mut targets = BTreeMap::new();
+    for target in &snapshot.targets {
         let profile = target.label.profile.as_deref().unwrap_or_default();
-        (format!("profile={},region={}", quoted(profile), quoted(&target.label.region)), f64::from(target.is_listed()))
-    });
+        let labels = format!("profile={},region={}", quoted(profile), quoted(&target.label.region));
+        *targets.entry(labels).or_insert(true) &= target.is_listed();
+    }
+    let targets = targets.into_iter().map(|(labels, is_up)| (labels, f64::from(is_up)));
     family(out, "target_up", "Whether the target's queues and streams could be listed.", targets)?;
     let states = rows.iter().flat_map(|(resource, _, labels)| {
         State::iter()

@@ -33,7 +33,7 @@ fn deliveries_failing(case: Case, frame: &Frame) -> Option<Finding> {
     let share = failed / (failed + frame.complete(Metric::Delivered).recent(10).total());
     (share >= 0.01 || failures.mostly(|failed| failed > 0.0)).then(|| {
         let kept = redriven.recent(10).total();
-        let unprotected = case.resource.outlets.iter().filter(|outlet| outlet.dead_letter.is_none()).count();
+        let unprotected = case.resource.outlets.iter().filter(|outlet| outlet.lacks_dlq()).count();
         let (fate, advice) = if kept > 0.0 {
             (
                 format!("{} went to a DLQ", count(kept)),

@@ -16,8 +16,6 @@ use crate::{
     },
 };
 
-/// Just over three hours: CloudWatch allows twice the points a second for a start that far back.
-const FIRST_LOAD: Seconds = 3 * HOUR + 5 * MINUTE;
 /// How far back CloudWatch still revises points, a long-running function's included.
 const REVISED_FOR: Seconds = 20 * MINUTE;
 const PROBE_PERIOD: Seconds = 15 * MINUTE;
@@ -53,12 +51,11 @@ impl Fetcher {
     /// A list keeps what is selected, and any of `awaited`: DLQs that were found missing.
     pub async fn survey(&self, survey: Survey, account: &Text, awaited: &[ResourceId], now: Time) -> Found {
         match self.backend.survey(survey, account).await {
-            Ok(Found::Resources(mut listings)) => {
-                listings.retain(|listing| self.selection.admits(&listing.id.name) || awaited.contains(&listing.id));
-                if self.selection.tags.is_empty() {
-                    return Found::Resources(listings);
-                }
-                self.with_tags(listings, now).await.map_or_else(Found::Failed, Found::Resources)
+            Ok(Found::Resources(listings)) => {
+                let (made, mut rest): (Vec<_>, Vec<_>) = listings.into_iter().partition(|it| awaited.contains(&it.id));
+                rest.retain(|listing| self.selection.admits(&listing.id.name));
+                let selected = if self.selection.tags.is_empty() { Ok(rest) } else { self.with_tags(rest, now).await };
+                selected.map_or_else(Found::Failed, |selected| Found::Resources([selected, made].concat()))
             }
             other => other.unwrap_or_else(Found::Failed),
         }
@@ -144,8 +141,8 @@ fn reply(aspect: Aspect, metrics: Metrics, now: Time) -> Reply {
 pub fn order(resource: &Resource, aspect: Aspect, range: Option<Seconds>, now: Time) -> Option<(Window, Order)> {
     // Rounded up, so that resources last read at different times still share a window.
     let unread = |since: Option<Time>| {
-        let span = since.map_or(FIRST_LOAD, |since| (now - since).abs() + REVISED_FOR);
-        ((span / PROBE_PERIOD + 1) * PROBE_PERIOD).min(FIRST_LOAD)
+        let span = since.map_or(Metrics::FIRST_LOAD, |since| (now - since).abs() + REVISED_FOR);
+        ((span / PROBE_PERIOD + 1) * PROBE_PERIOD).min(Metrics::FIRST_LOAD)
     };
     let succeeded = |aspect| resource.read(aspect).succeeded;
     let (span, period, keys) = match aspect {

@@ -149,6 +149,10 @@ fn the_policy_grants_what_is_called_and_no_secrets() {
         !policy.contains("GetFunctionConfiguration")
             && !program.run("iam-policy --kind queue").stdout.contains("kinesis")
     );
+    assert!(
+        program.run("iam-policy --kind topic").stdout.contains("sqs:GetQueueAttributes"),
+        "a topic brings its DLQs"
+    );
 }
 
 #[test]

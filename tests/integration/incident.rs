@@ -73,10 +73,20 @@ fn a_command_is_shown_and_copied_and_never_run() {
 }
 
 #[test]
+fn a_command_goes_where_the_reads_went() {
+    let server = Server::start(Account::default().stopped("orders").consumer("orders", "Disabled"));
+    let program = Program::against(&server.url).file(".aws/config", "[profile prod]\n").env("AWS_PROFILE", "prod");
+    let status = program.json(&format!("status --endpoint-url {}", server.url));
+    let command = status["resources"][0]["findings"][0]["command"].as_str().unwrap();
+    // The keys in the environment won, and `--profile` would make the AWS CLI ignore them.
+    assert!(command.ends_with(&format!("--region us-east-1 --endpoint-url {}", server.url)), "{command}");
+}
+
+#[test]
 fn the_notify_command_gets_each_change_as_json_and_no_shell() {
     let program = in_trouble().configured("[notify]\ncommand = ['tee', '-a', '$(name) *']");
     let mut pty = program.open("");
-    pty.shows(&["CRIT orders"]).press("n`touch owned`\r");
+    pty.shows(&["CRIT orders"]).press("n`touch owned` <!here> @all\r");
     let changes = || std::fs::read_to_string(program.path("$(name) *")).unwrap_or_default();
     assert!(eventually(|| changes().contains("touch owned")));
     let first: Value = serde_json::from_str(changes().lines().next().unwrap()).unwrap();
@@ -84,7 +94,7 @@ fn the_notify_command_gets_each_change_as_json_and_no_shell() {
         [&first["change"], &first["name"], &first["rule"], &first["severity"]],
         ["raised", "orders", "consumers-stopped", "critical"]
     );
-    assert!(!program.path("owned").exists());
+    assert!(!program.path("owned").exists() && changes().contains("‹!here> ＠all"));
 }
 
 #[test]

@@ -21,7 +21,9 @@ use queuewatch::{
 };
 
 use crate::support::{
+    account::Account,
     program::{Program, resource},
+    server::Server,
     simulated::{START, paused, run_until, setup},
 };
 
@@ -101,9 +103,8 @@ fn each_part_of_a_rotated_recording_stands_on_its_own() {
     std::fs::write(folder.path().join("run-2.jsonl.gz"), "someone else's").unwrap();
     let live = record(&folder.path().join("run.jsonl.gz"), sim::demo(), 3, 150_000);
     assert_eq!(std::fs::read(folder.path().join("run-2.jsonl.gz")).unwrap(), b"someone else's");
-    let parts: Vec<_> =
-        std::iter::successors(Reader::open(&folder.path().join("run.jsonl.gz")).ok(), Reader::next_part).collect();
-    let last = player(&folder.path().join(format!("run-{}.jsonl.gz", parts.len() + 1)));
+    let last = Reader::open(&folder.path().join("run.jsonl.gz")).unwrap().parts().last().unwrap();
+    let last = player(last.path());
     let causes = |snapshot: &Snapshot| {
         snapshot
             .iter()
@@ -111,6 +112,48 @@ fn each_part_of_a_rotated_recording_stands_on_its_own() {
             .collect::<Vec<_>>()
     };
     assert_eq!(causes(last.snapshot()), causes(&live[2]));
+    assert!(last.snapshot().first_seen == Some(last.span().0) && last.span().0 > START.into());
+}
+
+#[test]
+fn rotation_changes_neither_the_report_nor_the_status() {
+    let nodes = || {
+        let late = |minute| Load::steady(10.0, 1.0).except(minute, 8.0..f64::MAX, |load| load.workers = 0.0);
+        vec![Node::queue("late", late), Node::queue("resting", |_| Load::idle())]
+    };
+    let program = Program::offline();
+    record(&program.path("whole.gz"), nodes(), 25, u64::MAX);
+    record(&program.path("split.gz"), nodes(), 25, 40_000);
+    assert!(program.path("split-3.gz").exists());
+    assert_eq!(program.run("report split.gz").stdout, program.run("report whole.gz").stdout);
+    let [split, whole] = ["split", "whole"].map(|name| program.json(&format!("status --replay {name}.gz")));
+    assert_eq!(split["as_of"], whole["as_of"]);
+    assert_eq!(resource(&split, "late")["findings"][0], resource(&whole, "late")["findings"][0]);
+    program.open("replay split.gz").shows(&["goes on in split-2.gz"]);
+}
+
+#[test]
+fn a_wrong_clock_does_not_move_a_recordings_start() {
+    for skew in [-1200, 1200] {
+        let mut account = Account::default().busy("orders");
+        account.skew = skew;
+        let program = Program::against(&Server::start(account).url);
+        program.run("status --record run.gz");
+        let (start, end) = player(&program.path("run.gz")).span();
+        assert!((0..300).contains(&(end - start)));
+        assert!(program.run("report run.gz").stdout.contains(&start.timestamp().strftime("from %F %T").to_string()));
+    }
+}
+
+#[test]
+fn a_dlq_that_woke_up_full_has_its_dead_letters_counted() {
+    let account = Account::default().busy("orders").queue("parked", 500, 0).dead_letters("orders", "parked");
+    let woken = |ago| (ago < 12).then_some(500.0);
+    let account = account.metric("parked", "ApproximateNumberOfMessagesVisible", woken);
+    let program = Program::against(&Server::start(account).url);
+    program.run("status --record run.gz");
+    let report = program.run("report run.gz").stdout;
+    assert!(report.contains("| 500 | n/a | n/a |"), "{report}");
 }
 
 #[test]

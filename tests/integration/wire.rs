@@ -143,6 +143,16 @@ fn regions_stay_distinct_and_a_silent_one_holds_up_no_other() {
 }
 
 #[test]
+fn targets_that_share_a_profile_keep_their_own_regions_and_series() {
+    let server = Server::start(Account::default().busy("orders"));
+    let targets = "[[target]]\nregions = ['us-west-2']\n[[target]]\ninclude = ['o*']\n[[target]]\ninclude = ['p*']";
+    let metrics = Program::against(&server.url).configured(targets).run("status --format prometheus").stdout;
+    let regions: Vec<_> =
+        metrics.lines().filter_map(|line| line.strip_prefix("queuewatch_target_up{profile=\"\",region=")).collect();
+    assert_eq!(regions, ["\"us-east-1\"} 1", "\"us-west-2\"} 1"]);
+}
+
+#[test]
 fn a_functions_environment_is_fetched_only_on_request_and_never_kept() {
     let server = Server::start(Account::default().stopped("orders").consumer("orders", "Disabled"));
     let program = Program::against(&server.url);
@@ -194,6 +204,57 @@ fn another_accounts_queue_is_not_given_its_namesakes_metrics() {
     let server = Server::start(Account::default().busy("orders"));
     Program::against(&server.url).json("status arn:aws:sqs:us-east-1:999999999999:orders");
     assert_eq!(server.requests("GetMetricData")[0].input["MetricDataQueries"][0]["AccountId"], "999999999999");
+}
+
+#[test]
+fn a_function_is_ours_whoever_owns_its_queue() {
+    let foreign = "arn:aws:sqs:us-east-1:999999999999:orders";
+    let server = Server::start(Account::default().stopped("orders").consumer("orders", "Enabled"));
+    server.account().mappings[0]["EventSourceArn"] = foreign.into();
+    Program::against(&server.url).json(&format!("status {foreign}"));
+    let queries = server.requests("GetMetricData")[0].input["MetricDataQueries"].as_array().unwrap().clone();
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        queries.iter().partition(|query| query["MetricStat"]["Metric"]["Namespace"] == "AWS/Lambda");
+    assert!(!ours.is_empty() && ours.iter().all(|query| query["AccountId"].is_null()));
+    assert!(theirs.iter().all(|query| query["AccountId"] == "999999999999"));
+}
+
+#[test]
+fn another_accounts_subscription_hides_only_its_own_dlq() {
+    let server = Server::start(Account::default().busy("orders").queue("parked", 0, 0));
+    let subscription = |owner: &str| {
+        let endpoint = arn("orders").replace("123456789012", owner);
+        let fields = format!("<Owner>{owner}</Owner><Protocol>sqs</Protocol><Endpoint>{endpoint}</Endpoint>");
+        format!("<member><SubscriptionArn>arn:{owner}</SubscriptionArn>{fields}</member>")
+    };
+    let subscriptions =
+        format!("<Subscriptions>{}</Subscriptions>", ["999999999999", "123456789012"].map(subscription).concat());
+    let policy = json!({ "deadLetterTargetArn": arn("parked") });
+    let attributes = format!("<Attributes><entry><key>RedrivePolicy</key><value>{policy}</value></entry></Attributes>");
+    server.fault(move |request| match request.operation.as_str() {
+        "ListSubscriptionsByTopic" => Some(Response::Output(json!(subscriptions))),
+        "GetSubscriptionAttributes" if request.input["SubscriptionArn"] == "arn:999999999999" => {
+            Some(Response::Error(403, "AuthorizationError", "not yours".into()))
+        }
+        "GetSubscriptionAttributes" => Some(Response::Output(json!(attributes))),
+        _ => None,
+    });
+    let (program, topic) = (Program::against(&server.url), "arn:aws:sns:us-east-1:123456789012:events");
+    assert_eq!(resource(&program.json(&format!("status {topic}")), "parked")["dead_letter_sources"], json!(["events"]));
+    let audit = program.json(&format!("audit {topic}"));
+    assert!(!each(&audit["findings"], "check").contains(&"subscription-no-dlq"));
+    assert_eq!(audit["not_run"][0]["checks"], json!(["subscription-no-dlq"]));
+}
+
+#[test]
+fn an_untagged_dlq_is_found_once_it_is_made() {
+    let server = Server::start(Account::default().busy("pay-a").dead_letters("pay-a", "parked"));
+    let program = Program::against(&server.url);
+    let mut pty = program.open("--tag team=pay");
+    pty.shows(&["ok pay-a"]);
+    server.account().set_counts("parked", 1, 0);
+    server.account().skew = 120;
+    pty.shows(&["WARN pay-a"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Feed;
 use crate::{
-    cli::{Context, recordings},
+    cli::{Context, recordings::Part},
     config::Config,
     engine::Engine,
     model::{Fact, Observation, Seconds, Snapshot, Time, Usage, units::duration},
@@ -27,7 +27,8 @@ pub struct Follow {
 
 impl Follow {
     pub fn open(context: &Context, file: &Path) -> Result<Self> {
-        let recordings::Opened { reader, engine, observations } = recordings::open(context, file)?;
+        let part = Part::newest(file)?;
+        let (engine, Part { reader, observations }) = (part.engine(context), part);
         Ok(Self { reader, engine, pending: observations, usage: Usage::default(), last_written: Clock::system().now() })
     }
 

@@ -10,10 +10,10 @@ use anyhow::Result;
 
 use super::Feed;
 use crate::{
-    cli::{Context, recordings},
+    cli::{Context, recordings::Part},
     config::Config,
     model::{MINUTE, Seconds, Snapshot, Time},
-    source::recording::Player,
+    source::recording::{Player, Reader},
     ui::{Action, App, Effect, Playback},
 };
 
@@ -22,6 +22,8 @@ const SPEEDS: [f64; 7] = [1.0, 2.0, 5.0, 10.0, 30.0, 120.0, 600.0];
 pub struct Replay {
     player: Player,
     is_torn: bool,
+    /// Where the recording goes on, until that has been said.
+    sequel: Option<String>,
     /// The position when it was last steered, and when that was.
     mark: (Time, Instant),
     /// An index into [`SPEEDS`].
@@ -32,12 +34,15 @@ pub struct Replay {
 
 impl Replay {
     pub fn open(context: &Context, file: &Path) -> Result<Self> {
-        let opened = recordings::open(context, file)?.require_content(file)?;
-        let player = Player::new(opened.engine, opened.observations);
+        let part = Part::open(file)?.require_content()?;
+        let player = Player::new(part.engine(context), part.observations);
+        let sequel =
+            |next: Reader| format!("the recording goes on in {}; replay that for later times", next.path().display());
         Ok(Self {
             mark: (player.span().0, Instant::now()),
             player,
-            is_torn: opened.reader.is_torn,
+            is_torn: part.reader.is_torn,
+            sequel: part.reader.next_part().map(sequel),
             speed: 0,
             is_playing: true,
             is_shown: false,
@@ -59,6 +64,9 @@ impl Feed for Replay {
             is_playing: self.is_playing && now < span.1,
             is_torn: self.is_torn,
         });
+        if let Some(sequel) = self.sequel.take() {
+            app.warn("recording", Some(sequel));
+        }
         let is_new = self.player.seek(now) | !std::mem::replace(&mut self.is_shown, true);
         is_new.then(|| Arc::new(self.player.snapshot().clone()))
     }

@@ -4,7 +4,7 @@ mod markdown;
 
 use std::collections::BTreeMap;
 
-use crate::model::{Aspect, Event, HOUR, MINUTE, Metric, Resource, ResourceId, Snapshot, Time, Zone};
+use crate::model::{Aspect, Event, HOUR, MINUTE, Metric, Metrics, Resource, ResourceId, Snapshot, Time, Zone};
 
 const KEPT: [Metric; 8] = [
     Metric::OldestAge,
@@ -33,6 +33,7 @@ struct Ledger {
     minutes: [BTreeMap<Time, f64>; KEPT.len()],
     /// The live count of waiting messages, whenever it changed.
     waiting: Vec<(Time, f64)>,
+    first_read: Option<Time>,
     read_at: Option<Time>,
     retention: Option<f64>,
     is_dlq: bool,
@@ -71,6 +72,7 @@ impl Ledger {
             self.waiting.push((now, waiting));
         }
         let read_at = resource.read(Aspect::Metrics).succeeded;
+        self.first_read = self.first_read.or(read_at);
         if std::mem::replace(&mut self.read_at, read_at) == read_at {
             return;
         }
@@ -123,8 +125,15 @@ impl Ledger {
             // Gauges are approximate, so a balance within a hundredth of the traffic is noise.
             repeats: if repeats > 0.01 * total(Metric::Sent) { repeats } else { 0.0 },
             expired,
-            dead_letters: (last_depth - self.at(Metric::Visible, from) + total(Metric::Deleted)).max(0.0),
+            dead_letters: (last_depth - self.depth_before(from) + total(Metric::Deleted)).max(0.0),
         }
+    }
+
+    /// A queue that sleeps is empty and publishes nothing, so all that it holds on waking is new.
+    fn depth_before(&self, minute: Time) -> f64 {
+        let was_read = self.first_read.is_some_and(|read| minute - 5 * MINUTE > read - Metrics::FIRST_LOAD);
+        let was_asleep = was_read && self.of(Metric::Visible, minute - HOUR, minute).next().is_none();
+        if was_asleep { 0.0 } else { self.at(Metric::Visible, minute) }
     }
 
     fn last_complete(&self, from: Time, to: Time) -> Time {

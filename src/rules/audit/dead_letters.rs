@@ -141,8 +141,11 @@ pub fn retries_outlive_retention(case: Case) -> Outcome {
 
 pub fn outlet_without_dlq(case: Case) -> Outcome {
     case.needs(Aspect::Outlets)?;
-    let bare = case.resource.outlets.iter().filter(|outlet| outlet.dead_letter.is_none());
+    let bare = case.resource.outlets.iter().filter(|outlet| outlet.lacks_dlq());
     let names: Vec<String> = bare.map(|outlet| outlet.to.to_string()).collect();
+    if names.is_empty() && case.resource.outlets.iter().any(|outlet| outlet.is_private) {
+        return Err("another account owns a subscription".into());
+    }
     let noun = if case.resource.id.kind == Kind::Topic { "subscription" } else { "target" };
     Ok((!names.is_empty()).then(|| {
         let summary = format!("no DLQ on the {noun} for {}", names.join(", "));

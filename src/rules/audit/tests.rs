@@ -13,7 +13,7 @@ use crate::{
 fn run(scene: &Scene) -> Audit {
     let mut read = Read::default();
     read.succeed(now());
-    let label = TargetLabel { profile: None, region: "us-east-1".into(), kinds: Vec::new() };
+    let label = TargetLabel { region: "us-east-1".into(), ..TargetLabel::default() };
     let mut world = scene.world.clone();
     world.targets = vec![Target {
         label,
@@ -62,7 +62,7 @@ fn alarmed(metric: &str) -> Scene {
 
 fn relay(kind: Kind, dead_letter: bool) -> Scene {
     let dead_letter = dead_letter.then(|| id(Kind::Queue, "dlq"));
-    Scene::new(kind).with(|relay| relay.outlets.push(Outlet { to: Endpoint::Function("f".into()), dead_letter }))
+    Scene::new(kind).with(|relay| relay.outlets.push(Outlet::new(Endpoint::Function("f".into()), dead_letter)))
 }
 
 #[test]

@@ -20,7 +20,7 @@ const MAX_PAGES: usize = 2000;
 pub struct Calls {
     sign_in: Arc<SignIn>,
     /// When each quota can next be used.
-    turns: Mutex<HashMap<Operation, Instant>>,
+    turns: Mutex<HashMap<Operation, Arc<tokio::sync::Mutex<Instant>>>>,
 }
 
 /// The operation whose quota this one shares, and the calls a second that we allow ourselves of it.
@@ -29,7 +29,7 @@ fn quota(operation: Operation) -> Option<(Operation, f64)> {
     Some(match operation {
         // 15 a second for the whole control plane, which deployments and rollbacks need too.
         Op::ListEventSourceMappings | Op::GetFunctionConcurrency | Op::GetFunctionConfiguration => {
-            (Op::ListEventSourceMappings, 1.8)
+            (Op::ListEventSourceMappings, 1.6)
         }
         Op::ListEventBuses | Op::ListRules | Op::ListTargetsByRule => (Op::ListRules, 14.0),
         Op::ListPipes | Op::DescribePipe => (Op::ListPipes, 4.0),
@@ -52,12 +52,12 @@ impl Calls {
     pub async fn take_turn(&self, quota: Operation, cost: Duration) {
         let turn = {
             let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
-            let next = turns.entry(quota).or_insert_with(Instant::now);
-            let turn = Instant::now().max(*next);
-            *next = turn + cost;
-            turn
+            Arc::clone(turns.entry(quota).or_insert_with(|| Arc::new(Instant::now().into())))
         };
-        sleep_until(turn).await;
+        // Turns are not booked ahead: after a stall, they would all fall due at once.
+        let mut next = turn.lock().await;
+        sleep_until(*next).await;
+        *next = Instant::now() + cost;
     }
 
     pub async fn one<T, E, F>(&self, operation: Operation, send: impl FnOnce() -> F) -> Result<T, Failure>

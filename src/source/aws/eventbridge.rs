@@ -34,9 +34,11 @@ impl Aws {
                 .send()
         };
         let pages = self.calls.pages(Operation::ListTargetsByRule, send, |page| page.next_token()).await?;
-        let outlets = pages.iter().flat_map(|page| page.targets()).map(|target| Outlet {
-            to: Endpoint::from_arn(target.arn()),
-            dead_letter: target.dead_letter_config().and_then(|config| ResourceId::from_arn(config.arn()?)),
+        let outlets = pages.iter().flat_map(|page| page.targets()).map(|target| {
+            Outlet::new(
+                Endpoint::from_arn(target.arn()),
+                target.dead_letter_config().and_then(|config| ResourceId::from_arn(config.arn()?)),
+            )
         });
         Ok(Reply::Outlets(outlets.collect()))
     }
@@ -51,7 +53,7 @@ impl Aws {
         let send = || self.clients().pipes.describe_pipe().name(pipe.name.as_str()).send();
         let pipe = self.calls.one(Operation::DescribePipe, send).await?;
         let to = Endpoint::from_arn(pipe.target().unwrap_or_default());
-        Ok(Reply::Outlets(vec![Outlet { to, dead_letter: pipe.source_parameters().and_then(stream_dlq) }]))
+        Ok(Reply::Outlets(vec![Outlet::new(to, pipe.source_parameters().and_then(stream_dlq))]))
     }
 }
 

@@ -70,8 +70,11 @@ impl Aws {
     pub(super) async fn shards(&self, id: &ResourceId) -> Result<Reply, Failure> {
         // A token must come without the stream's name.
         let send = |token: Option<String>| {
-            let name = token.is_none().then(|| id.name.to_string());
-            self.clients().kinesis.list_shards().set_stream_name(name).set_next_token(token).send()
+            let request = self.clients().kinesis.list_shards();
+            match token {
+                None => request.set_stream_arn(id.arn()).stream_name(id.name.as_str()).send(),
+                token => request.set_next_token(token).send(),
+            }
         };
         let pages = self.calls.pages(Operation::ListShards, send, |page| page.next_token()).await?;
         let is_open =
@@ -85,7 +88,14 @@ impl Aws {
         fn last_key(page: &ListTagsForStreamOutput) -> Option<&str> {
             page.tags().last().filter(|_| page.has_more_tags()).map(|tag| tag.key())
         }
-        let request = || self.clients().kinesis.list_tags_for_stream().stream_name(id.name.as_str()).limit(50);
+        let request = || {
+            self.clients()
+                .kinesis
+                .list_tags_for_stream()
+                .set_stream_arn(id.arn())
+                .stream_name(id.name.as_str())
+                .limit(50)
+        };
         let pages = self
             .calls
             .pages(Operation::ListTagsForStream, |after| request().set_exclusive_start_tag_key(after).send(), last_key)

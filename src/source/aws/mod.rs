@@ -20,7 +20,7 @@ use std::{sync::OnceLock, time::Duration};
 
 use aws_config::{SdkConfig, retry::RetryConfig};
 use calls::Calls;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use guard::Guard;
 pub use profile::{Profile, ProfileError};
 pub use sign_in::SignIn;
@@ -28,7 +28,7 @@ pub use sign_in::SignIn;
 use super::backend::{Answer, Backend};
 use crate::{
     catalog::Query,
-    model::{Aspect, Failure, Found, Kind, Operation, Reply, Resource, Scope, Series, Survey, Text, Window},
+    model::{Aspect, Failure, Found, Kind, Listing, Operation, Reply, Resource, Scope, Series, Survey, Text, Window},
 };
 
 /// One profile in one Region.
@@ -82,6 +82,14 @@ impl Aws {
         })
     }
 
+    /// A list also shows whose account this is, where STS cannot be reached.
+    fn listed(&self, listings: Vec<Listing>) -> Found {
+        if let Some(first) = listings.first().filter(|first| first.id.kind.is_core()) {
+            self.account.get_or_init(|| first.id.scope.account.clone());
+        }
+        Found::Resources(listings)
+    }
+
     async fn identity(&self) -> Result<Found, Failure> {
         let send = || self.clients().sts.get_caller_identity().send();
         let identity = self.calls.one(Operation::GetCallerIdentity, send).await?;
@@ -106,7 +114,7 @@ impl Backend for Aws {
             // The quota is watched because a queue's key implies it.
             Survey::List(Kind::Kms) => std::future::ready(Ok(Vec::new())).boxed(),
         };
-        list.map(|listings| listings.map(Found::Resources)).boxed()
+        list.map_ok(|listings| self.listed(listings)).boxed()
     }
 
     fn read<'a>(&'a self, resource: &'a Resource, aspect: Aspect) -> Answer<'a, Reply> {

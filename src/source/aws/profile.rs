@@ -13,7 +13,7 @@ use aws_config::{
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_runtime::env_config::file::EnvConfigFiles;
 
-use super::{Aws, Calls, Guard, SignIn, errors, http};
+use super::{Aws, Calls, Guard, SignIn, errors, http, sign_in::has_environment_keys};
 use crate::source::{Clock, Meter};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +31,7 @@ pub enum ProfileError {
 }
 
 pub struct Profile {
-    /// The profile in use, if the user named one anywhere.
+    /// The profile whose credentials are in use, if the user named one anywhere.
     pub name: Option<String>,
     pub sign_in: Arc<SignIn>,
     /// The Region to use when none is asked for.
@@ -58,6 +58,7 @@ pub(super) async fn read_profiles(name: &str) -> Result<ProfileSet, ProfileError
 }
 
 impl Profile {
+    /// `region` is where to sign in. It is also the default Region, if the profile has none of its own.
     pub async fn open(
         name: Option<&str>,
         region: Option<&str>,
@@ -66,9 +67,7 @@ impl Profile {
         meter: &Meter,
     ) -> Result<Self, ProfileError> {
         // The AWS CLI reads this older variable too, and the SDK does not.
-        let from_environment = ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]
-            .into_iter()
-            .find_map(|variable| std::env::var(variable).ok().filter(|name| !name.is_empty()));
+        let from_environment = first_set(["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]);
         let profiles = read_profiles(name.or(from_environment.as_deref()).unwrap_or("default")).await?;
         let selected = profiles.selected_profile();
         if selected != "default" && profiles.get_profile(selected).is_none() {
@@ -98,12 +97,16 @@ impl Profile {
             loader = loader.endpoint_url(url);
         }
         let config = Box::pin(loader.load()).await;
-        let region =
-            config.region().map(Region::to_string).filter(|region| !region.is_empty()).ok_or(ProfileError::NoRegion)?;
+        let own = first_set(["AWS_REGION", "AWS_DEFAULT_REGION"]).or_else(|| profiles.get("region").map(str::to_owned));
+        let region = own
+            .into_iter()
+            .chain(config.region().map(Region::to_string))
+            .find(|region| !region.is_empty())
+            .ok_or(ProfileError::NoRegion)?;
         let guard = Guard { meter: meter.clone(), clock: clock.clone() };
         let sign_in = Arc::new(SignIn::new(&profiles, name.is_some(), config.clone(), guard.clone()));
         Ok(Self {
-            name: (name.is_some() || selected != "default").then(|| selected.into()),
+            name: (name.is_some() || (selected != "default" && !has_environment_keys())).then(|| selected.into()),
             sign_in,
             region,
             config,
@@ -124,6 +127,10 @@ impl Profile {
             clients: OnceLock::new(),
         }
     }
+}
+
+fn first_set(variables: [&str; 2]) -> Option<String> {
+    variables.into_iter().find_map(|variable| std::env::var(variable).ok().filter(|value| !value.is_empty()))
 }
 
 fn expand_home(path: &str) -> PathBuf {

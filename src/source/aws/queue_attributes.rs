@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::model::{Counts, QueueSettings, RedrivePolicy, ResourceId, Text};
 
 /// Condition keys that tie a statement to particular callers.
-const NARROWING_KEYS: [&str; 4] = ["aws:source", "aws:principal", "aws:userid", "aws:resourceaccount"];
+const NARROWING_KEYS: [&str; 3] = ["aws:source", "aws:principal", "aws:userid"];
+const ANYONE: [&str; 3] = ["*", "0.0.0.0/0", "::/0"];
 
 fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| *number >= 0.0)
@@ -69,9 +70,13 @@ fn allowed_sources(policy: &Value) -> Option<Vec<ResourceId>> {
 }
 
 fn is_unconditional(statement: &Value) -> bool {
-    let operators = statement["Condition"].as_object().into_iter().flat_map(|operators| operators.values());
-    let mut keys = operators.filter_map(Value::as_object).flat_map(|keys| keys.keys()).map(|key| key.to_lowercase());
-    statement["Effect"] == "Allow" && !keys.any(|key| NARROWING_KEYS.iter().any(|narrowing| key.starts_with(narrowing)))
+    let narrows = |(key, values): (&String, &Value)| {
+        NARROWING_KEYS.iter().any(|narrowing| key.to_lowercase().starts_with(narrowing))
+            && !strings(values).any(|value| ANYONE.contains(&value))
+    };
+    // A negated operator shuts out a few callers, and lets in all the rest.
+    let operators = statement["Condition"].as_object().into_iter().flatten().filter(|(name, _)| !name.contains("Not"));
+    statement["Effect"] == "Allow" && !operators.filter_map(|(_, keys)| keys.as_object()).flatten().any(narrows)
 }
 
 /// IAM takes one value wherever it takes a list.
@@ -85,6 +90,8 @@ fn strings(value: &Value) -> impl Iterator<Item = &str> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn read(attributes: &[(&str, &'static str)]) -> QueueSettings {
@@ -126,5 +133,18 @@ mod tests {
             (false, 0)
         );
         assert_eq!(openness(r#"{"Statement":[{"Effect":"Deny","Principal":"*"}]}"#), (false, 0));
+    }
+
+    #[test]
+    fn a_condition_that_admits_strangers_leaves_a_policy_open() {
+        let conditions = [
+            json!({ "StringEquals": { "aws:ResourceAccount": "1" } }),
+            json!({ "StringNotEquals": { "aws:PrincipalAccount": "1" } }),
+            json!({ "ArnLike": { "aws:SourceArn": "*" } }),
+            json!({ "IpAddress": { "aws:SourceIp": ["10.0.0.0/8", "0.0.0.0/0"] } }),
+        ];
+        for condition in conditions {
+            assert!(is_unconditional(&json!({ "Effect": "Allow", "Condition": condition })), "{condition}");
+        }
     }
 }

@@ -34,9 +34,14 @@ impl Aws {
                 "sqs" | "lambda" => Endpoint::from_arn(subscription.endpoint().unwrap_or_default()),
                 protocol => Endpoint::Other(protocol.into()),
             };
+            let is_foreign = subscription.owner().is_some_and(|owner| *owner != *topic.scope.account);
             match self.subscription_dlq(arn).await {
                 Err(failure) if failure.cause == Cause::Gone => {}
-                dead_letter => outlets.push(Outlet { to, dead_letter: dead_letter? }),
+                // Only its owner may read a subscription, whatever the topic's owner is allowed.
+                Err(failure) if failure.cause == Cause::Denied && is_foreign => {
+                    outlets.push(Outlet { to, dead_letter: None, is_private: true })
+                }
+                dead_letter => outlets.push(Outlet::new(to, dead_letter?)),
             }
         }
         Ok(Reply::Outlets(outlets))

@@ -8,7 +8,7 @@ use flate2::bufread::GzDecoder;
 use serde::Deserialize;
 
 use super::{FORMAT, Header, MEGABYTE, VERSION, later_part};
-use crate::model::Observation;
+use crate::model::{Fact, Observation, Seconds};
 
 const MAX_LINE: u64 = 16 * MEGABYTE;
 const MAX_TEXT: u64 = 256 * MEGABYTE;
@@ -70,7 +70,7 @@ impl Reader {
     pub fn read_new(&mut self) -> Result<Vec<Observation>, ReadError> {
         self.file.seek(SeekFrom::Start(self.offset))?;
         let limit = MAX_TEXT.min(MAX_LINE + MAX_EXPANSION * self.file.get_ref().metadata()?.len());
-        let mut observations = Vec::new();
+        let (mut observations, is_start) = (Vec::new(), self.offset == 0 && self.header.part == 1);
         self.is_torn = false;
         while !self.file.fill_buf()?.is_empty() {
             let Some(batch) = self.read_batch(limit)? else {
@@ -79,6 +79,9 @@ impl Reader {
             };
             observations.extend(batch);
             self.offset = self.file.stream_position()?;
+        }
+        if is_start {
+            correct_start(&mut observations);
         }
         Ok(observations)
     }
@@ -107,6 +110,15 @@ impl Reader {
         Ok(Some(batch))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// This file, and those in which the recording goes on.
+    pub fn parts(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), Self::next_part)
+    }
+
     /// The file in which this recording goes on, once there is one.
     pub fn next_part(&self) -> Option<Self> {
         let part = self.header.part;
@@ -114,5 +126,18 @@ impl Reader {
             .map(|later| later_part(&self.path, part, later))
             .take_while(|path| path.exists());
         paths.filter_map(|path| Self::open(&path).ok()).find(|next| next.header.started == self.header.started)
+    }
+}
+
+/// Until AWS first answers, observations are dated by the local clock. This moves them by the skew that is then learnt.
+fn correct_start(observations: &mut [Observation]) {
+    let skew = observations.iter().find_map(|observation| match observation.fact {
+        Fact::Tick { skew, .. } if skew != 0 => Some(Seconds::from(skew)),
+        _ => None,
+    });
+    let Some(skew) = skew else { return };
+    let mut before_reads = observations.array_windows().take_while(|[before, _]| !matches!(before.fact, Fact::Read(_)));
+    if let Some(last) = before_reads.position(|[before, after]| (after.at - before.at - skew).abs() < skew.abs() / 2) {
+        observations[..=last].iter_mut().for_each(|observation| observation.at = observation.at + skew);
     }
 }

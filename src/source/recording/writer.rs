@@ -1,7 +1,7 @@
 use std::{
     fs::{File, OpenOptions},
     io::{self, ErrorKind, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{MetadataExt, OpenOptionsExt, fchown},
     path::{Path, PathBuf},
 };
 
@@ -57,7 +57,7 @@ impl Recorder {
     }
 
     fn rotate(&mut self) -> io::Result<()> {
-        let (part, permissions) = (self.header.part, self.file.metadata()?.permissions());
+        let (part, last) = (self.header.part, self.file.metadata()?);
         loop {
             self.header.part += 1;
             let path = later_part(&self.path, part, self.header.part);
@@ -65,8 +65,9 @@ impl Recorder {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 file => {
                     (self.file, self.path, self.written) = (file?, path, 0);
-                    // Whoever was let in to follow the last part can follow this one.
-                    return self.file.set_permissions(permissions);
+                    // Whoever could follow the last part can follow this one. If its group is not ours to give, it stays private.
+                    return fchown(&self.file, None, Some(last.gid()))
+                        .map_or(Ok(()), |()| self.file.set_permissions(last.permissions()));
                 }
             }
         }

@@ -31,7 +31,7 @@ impl Simulation {
     pub fn watch(nodes: Vec<Node>, seed: u64, clock: &Clock, meter: &Meter) -> Watch {
         let simulation =
             Self { world: World::new(nodes, seed, clock.now()).into(), clock: clock.clone(), meter: meter.clone() };
-        let label = TargetLabel { profile: None, region: REGION.into(), kinds: Kind::iter().collect() };
+        let label = TargetLabel { region: REGION.into(), kinds: Kind::iter().collect(), ..TargetLabel::default() };
         Watch { label, backend: Arc::new(simulation), selection: Selection::default() }
     }
 

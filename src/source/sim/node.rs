@@ -105,10 +105,7 @@ impl Node {
     }
 
     pub fn delivers_to(mut self, queue: &str, dlq: Option<&str>) -> Self {
-        self.outlets.push(Outlet {
-            to: Endpoint::Resource(id(Kind::Queue, queue)),
-            dead_letter: dlq.map(|dlq| id(Kind::Queue, dlq)),
-        });
+        self.outlets.push(Outlet::new(Endpoint::Resource(id(Kind::Queue, queue)), dlq.map(|dlq| id(Kind::Queue, dlq))));
         self
     }
 

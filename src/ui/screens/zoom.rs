@@ -10,7 +10,10 @@ use ratatui::{
 use super::{Screen, detail, list::List, panes, signal};
 use crate::{
     digest::Entry,
-    model::{Gauge, HOUR, Metric, ResourceId, Signal, units::roughly},
+    model::{
+        Gauge, HOUR, Metric, Resource, ResourceId, Signal,
+        units::{plural, roughly},
+    },
     ui::{
         Action, Ink,
         view::View,
@@ -64,7 +67,7 @@ impl Screen for Zoom {
         let rows = (self.list.len() as u16).saturating_add(3).clamp(4, (area.height / 2).max(4));
         let [table, charts] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area);
         let mut title = panes::title_of(view, self.signal);
-        title.push(view.span(format!(" {} rows, {}", self.list.len(), self.list.order), Ink::Muted));
+        title.push(view.span(format!(" {}, {}", plural(self.list.len(), "row"), self.list.order), Ink::Muted));
         let table = widgets::table_frame(view, title, table, buffer);
         if self.list.len() == 0 {
             return view.span(signal::absence(view, self.signal), Ink::Muted).render(widgets::padded(table), buffer);
@@ -123,6 +126,8 @@ fn row(view: &View, entry: &Entry, gauge: &Gauge) -> Vec<Span<'static>> {
             .map(|at| format!("; expiry {}", roughly(at.since(view.now))));
         let sources: Vec<&str> = resource.dead_letter_sources().map(|source| source.name.as_str()).collect();
         sources.join(", ") + &expiry.unwrap_or_default()
+    } else if is_spared(resource, gauge) {
+        String::new()
     } else {
         entry.words()
     };
@@ -138,4 +143,11 @@ fn row(view: &View, entry: &Entry, gauge: &Gauge) -> Vec<Span<'static>> {
         view.span(verdict, super::cells::tone(view, entry)),
         view.span(trend.unwrap_or_default(), if gauge.state.is_trouble() { gauge.state.into() } else { Ink::Series1 }),
     ]
+}
+
+/// A stream's verdict on one reader's lag says nothing of its readers that keep up.
+fn is_spared(resource: &Resource, gauge: &Gauge) -> bool {
+    let lags = |gauge: &Gauge| gauge.value.zip(gauge.levels.first()).is_some_and(|(lag, level)| lag >= level);
+    let mut readers = resource.verdict.gauges.iter().filter(|other| other.signal == gauge.signal);
+    gauge.value.is_some() && !lags(gauge) && readers.any(lags)
 }

@@ -92,6 +92,8 @@ impl Chart {
             Unit::Seconds if highest > 86_400.0 => (86_400.0, &[2.0, 4.0, 8.0, 14.0]),
             Unit::Seconds if highest > 3600.0 => (3600.0, &[2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 24.0]),
             Unit::Seconds if highest > 60.0 => (60.0, &[2.0, 4.0, 6.0, 10.0, 20.0, 30.0, 40.0, 60.0]),
+            Unit::Share if highest > 1.0 => (1.0, &[1.2, 1.6, 2.0]),
+            Unit::Share if highest <= 0.0 => (1.0, &[1.0]),
             _ if highest <= 0.0 => (1.0, &[2.0]),
             Unit::Count | Unit::Seconds if highest <= 2.0 => (1.0, &[2.0]),
             _ => (10_f64.powf(highest.log10().floor()), &[1.0, 2.0, 4.0, 6.0, 8.0, 10.0]),
@@ -143,20 +145,17 @@ impl Chart {
             if let Some((value, height)) = value.zip(height) {
                 let joins = if self.traces.len() == 1 { 0 } else { previous.unwrap_or(height) };
                 for y in height.min(joins)..=height.max(joins) {
-                    let level = value.min(canvas.top * (y + 1) as f64 / (4.0 * f64::from(canvas.area.height)));
-                    canvas.dot(x, y, self.grade(level).unwrap_or(trace.ink));
+                    let grade = self.grade(|level| value >= level && y >= canvas.height_of(level));
+                    canvas.dot(x, y, grade.unwrap_or(trace.ink));
                 }
             }
             previous = height;
         }
     }
 
-    fn grade(&self, value: f64) -> Option<Ink> {
+    fn grade(&self, is_past: impl Fn(f64) -> bool) -> Option<Ink> {
         let levels = [(self.levels.critical, Ink::Critical), (self.levels.warning, Ink::Warning)];
-        levels
-            .into_iter()
-            .find(|(level, _)| self.is_graded && level.is_some_and(|level| value >= level))
-            .map(|(_, ink)| ink)
+        levels.into_iter().find(|(level, _)| self.is_graded && level.is_some_and(&is_past)).map(|(_, ink)| ink)
     }
 
     fn forecast_at(&self, at: Time) -> Option<f64> {

@@ -161,7 +161,7 @@ impl ProvideCredentials for SignIn {
     }
 }
 
-fn has_environment_keys() -> bool {
+pub(super) fn has_environment_keys() -> bool {
     std::env::var_os("AWS_ACCESS_KEY_ID").is_some_and(|key| !key.is_empty())
 }
 

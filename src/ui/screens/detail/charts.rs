@@ -1,6 +1,6 @@
 //! A resource's charts, as the catalog lays them out.
 
-use ratatui::{buffer::Buffer, layout::Rect};
+use ratatui::{buffer::Buffer, layout::Rect, text::Line, widgets::Widget};
 
 use crate::{
     catalog, digest,
@@ -11,6 +11,9 @@ use crate::{
         widgets::{self, Chart, Trace},
     },
 };
+
+/// The cells that a box spends on its corners and around its title.
+const EDGE_MARGINS: usize = 5;
 
 /// Those with something to show.
 pub fn charts(
@@ -74,11 +77,23 @@ fn annotate(view: &View, resource: &Resource, metric: Metric, chart: &mut Chart)
 pub fn draw_chart(view: &View, title: &str, chart: &Chart, area: Rect, buffer: &mut Buffer) {
     let reading =
         |series: &Series| chart.cursor.map_or_else(|| series.latest().map(|(_, value)| value), |at| series.at(at));
-    let mut spans = vec![view.bold(title.to_owned(), Ink::Text)];
-    for trace in &chart.traces {
-        spans.push(view.span(format!("  ● {} ", trace.label), trace.ink));
-        spans.push(view.span(reading(&trace.series).map_or("?".into(), |value| chart.unit.show(value)), Ink::Text));
+    let key = |trace: &Trace| {
+        let value = reading(&trace.series).map_or("?".into(), |value| chart.unit.show(value));
+        Line::from(vec![view.span(format!("  ● {} ", trace.label), trace.ink), view.span(value, Ink::Text)])
+    };
+    let forecast = chart.forecast.map(|_| Line::from(view.span("  ··· forecast", Ink::Muted)));
+    // What the top edge has no room for goes on the bottom edge, so that no key is cut in half.
+    let mut edges = [Line::from(view.bold(title.to_owned(), Ink::Text)), Line::default()];
+    for key in chart.traces.iter().map(key).chain(forecast) {
+        let has_room = |edge: &&mut Line| edge.width() + key.width() + EDGE_MARGINS <= area.width.into();
+        if let Some(edge) = edges.iter_mut().find(has_room) {
+            edge.extend(key);
+        }
     }
-    spans.extend(chart.forecast.map(|_| view.span("  ··· forecast", Ink::Muted)));
-    chart.draw(view, widgets::frame(view, spans, Ink::Border, area, buffer), buffer);
+    let [top, mut bottom] = edges;
+    chart.draw(view, widgets::frame(view, top.spans, Ink::Border, area, buffer), buffer);
+    if let Some(edge) = area.rows().next_back().filter(|_| bottom.width() > 0) {
+        bottom.push_span(" ");
+        bottom.render(widgets::padded(edge), buffer);
+    }
 }
