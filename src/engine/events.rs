@@ -46,6 +46,14 @@ pub fn between(id: &ResourceId, old: &Verdict, new: &Verdict, now: Time) -> Vec<
     ended.chain(changed).collect()
 }
 
+pub fn backdate(timeline: &mut Timeline, id: &ResourceId, old: &Verdict, new: &Verdict) {
+    for finding in new.alerts() {
+        if old.alerts().any(|was| was.rule == finding.rule && was.since > finding.since) {
+            timeline.backdate(id, finding.rule, finding.since);
+        }
+    }
+}
+
 pub fn withdraw(timeline: &mut Timeline, resource: &Resource, now: Time, reason: &str) {
     for finding in resource.verdict.alerts() {
         timeline.push(about(&resource.id, finding, Change::Withdrawn, now, reason));

@@ -150,14 +150,15 @@ impl Engine {
     fn judge_one(&mut self, id: &ResourceId, easing: Seconds) -> Vec<ResourceId> {
         let Some(resource) = self.snapshot.get(id) else { return Vec::new() };
         let verdict = rules::judge(resource, &self.snapshot, &self.policies.of(&id.name), easing);
-        let old = &resource.verdict;
-        if verdict == **old {
+        let old = Arc::clone(&resource.verdict);
+        if verdict == *old {
             return Vec::new();
         }
-        let changes = events::between(id, old, &verdict, self.snapshot.now);
+        let changes = events::between(id, &old, &verdict, self.snapshot.now);
         let matters = !changes.is_empty() || verdict.state != old.state || verdict.metrics_sight != old.metrics_sight;
         let links = resource.upstream.iter().chain(&resource.downstream).filter(|_| matters);
         let neighbours = links.map(|link| link.other.clone()).collect();
+        events::backdate(&mut self.snapshot.timeline, id, &old, &verdict);
         for event in changes {
             self.snapshot.timeline.push(event);
         }

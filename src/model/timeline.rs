@@ -60,6 +60,18 @@ impl Timeline {
         self.total += 1;
     }
 
+    /// Moves the start of a standing finding, which live counts can raise before its history has been read.
+    pub fn backdate(&mut self, id: &ResourceId, rule: Rule, since: Time) {
+        let raised = self.events.iter().rposition(|event| {
+            event.change == Change::Raised
+                && event.resource.as_ref() == Some(id)
+                && event.finding.is_some_and(|(raised, _)| raised == rule)
+        });
+        if let Some(index) = raised {
+            Arc::make_mut(&mut Arc::make_mut(&mut self.events)[index]).since = since;
+        }
+    }
+
     /// How many events there have ever been. Pass it to [`Self::after`] later to get only the new ones.
     pub fn total(&self) -> usize {
         self.total

@@ -154,6 +154,8 @@ fn a_dlq_that_woke_up_full_has_its_dead_letters_counted() {
     program.run("status --record run.gz");
     let report = program.run("report run.gz").stdout;
     assert!(report.contains("| 500 | n/a | n/a |"), "{report}");
+    let has_lasted = |minutes| report.contains(&format!("| still firing | {minutes}m |"));
+    assert!(has_lasted(11) || has_lasted(12), "it began when the DLQ woke, not when it was seen: {report}");
 }
 
 #[test]

@@ -41,7 +41,6 @@ struct Ledger {
 
 impl Postmortem {
     pub fn observe(&mut self, snapshot: &Snapshot) {
-        self.events.extend(snapshot.timeline.after(self.events.len()).cloned());
         if self.last_look != Time::default() && snapshot.now - self.last_look > Snapshot::BLIND_AFTER {
             self.gaps.push((self.last_look, snapshot.now));
         }
@@ -50,7 +49,10 @@ impl Postmortem {
         let is_due = snapshot.now - self.last_copy >= HOUR;
         if is_due {
             self.last_copy = snapshot.now;
+            // Those that the timeline still holds may have been backdated.
+            self.events.truncate(snapshot.timeline.total() - snapshot.timeline.events().len());
         }
+        self.events.extend(snapshot.timeline.after(self.events.len()).cloned());
         for resource in snapshot.iter().filter(|resource| is_due || resource.verdict.state.is_trouble()) {
             self.ledgers.entry(resource.id.clone()).or_default().note(resource, snapshot.now);
         }
