@@ -60,17 +60,17 @@ impl<'a> Reading<'a> {
 
     fn is_over(&self, case: Case, severity: Severity, level: f64, value: f64) -> bool {
         let firing = case.standing(self.signal.rule()).is_some_and(|finding| finding.severity >= severity);
-        match (self.signal.is_floor(), firing) {
-            (true, _) => value <= level,
-            (false, true) => value >= level * HYSTERESIS && value > 0.0,
-            (false, false) => value >= level && value > 0.0,
-        }
+        self.crosses(if firing && !self.signal.is_floor() { level * HYSTERESIS } else { level }, value)
+    }
+
+    fn crosses(&self, level: f64, value: f64) -> bool {
+        if self.signal.is_floor() { value <= level } else { value >= level && value > 0.0 }
     }
 
     fn finding(&self, case: Case, severity: Severity, level: f64) -> Finding {
         let (signal, unit) = (self.signal, self.signal.unit());
         let first = self.levels.first().unwrap_or(level);
-        let began = self.history.since(|value| self.is_over(case, Severity::Warning, first, value));
+        let began = self.history.since(|value| self.crosses(first, value));
         let since = if began < self.history.end { began } else { case.now };
         let value = unit.show(self.value.unwrap_or_else(|| self.history.latest()));
         let (summary, advice) = match signal {
