@@ -4,12 +4,13 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 
-use super::Feed;
+use super::{Feed, digest};
 use crate::{
     cli::{Context, recordings::Part},
     config::Config,
+    digest::Digest,
     engine::Engine,
-    model::{Fact, Observation, Seconds, Snapshot, Time, Usage, units::duration},
+    model::{Fact, Observation, Seconds, Time, Usage, units::duration},
     source::{Clock, recording::Reader},
     ui::{App, Playback},
 };
@@ -48,7 +49,7 @@ impl Feed for Follow {
         Clock::system().now() + self.engine.snapshot().skew
     }
 
-    fn poll(&mut self, app: &mut App) -> Option<Arc<Snapshot>> {
+    fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>> {
         app.set_playback(Playback::Following);
         let failure = self
             .read()
@@ -79,7 +80,7 @@ impl Feed for Follow {
             }
             self.engine.apply(&observation);
         }
-        is_new.then(|| Arc::new(self.engine.snapshot().clone()))
+        is_new.then(|| digest(self.engine.snapshot()))
     }
 
     fn retune(&mut self, config: &Config) {

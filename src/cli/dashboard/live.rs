@@ -8,11 +8,12 @@ use std::{
 use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
-use super::{Background, Feed, Message};
+use super::{Background, Feed, Message, digest};
 use crate::{
     cli::{Context, connect, hook::Hook, runtime::runtime},
     config::{Config, Notify},
-    model::{Focus, Resource, Snapshot, Time},
+    digest::Digest,
+    model::{Focus, Resource, Time},
     source::{Clock, Command, Purpose, Session, aws::SignIn},
     ui::{App, Effect},
 };
@@ -22,7 +23,7 @@ const DWELL: Duration = Duration::from_millis(400);
 
 pub struct Live {
     clock: Clock,
-    snapshots: watch::Receiver<Arc<Snapshot>>,
+    digests: watch::Receiver<Arc<Digest>>,
     commands: mpsc::UnboundedSender<(Command, Option<Notify>)>,
     sign_ins: Vec<Arc<SignIn>>,
     is_recording: watch::Receiver<bool>,
@@ -31,7 +32,7 @@ pub struct Live {
 }
 
 struct Outlets {
-    snapshots: watch::Sender<Arc<Snapshot>>,
+    digests: watch::Sender<Arc<Digest>>,
     is_recording: watch::Sender<bool>,
     screen: SyncSender<Message>,
 }
@@ -41,14 +42,14 @@ pub fn start(context: &Context, demo_speed: u8) -> Result<(Live, Background)> {
     let connect::Connection { setup, sign_ins } = runtime.block_on(connect::open(context, demo_speed))?;
     let (recorder, notify, clock) =
         (connect::recorder(context, &setup)?, context.config.notify.clone(), setup.clock.clone());
-    let ((publish, snapshots), (recording, is_recording)) =
+    let ((publish, digests), (recording, is_recording)) =
         (watch::channel(Arc::default()), watch::channel(recorder.is_some()));
     let (commands, orders) = mpsc::unbounded_channel();
     let background = Background::start(runtime, move |screen| async move {
-        let outlets = Outlets { snapshots: publish, is_recording: recording, screen };
+        let outlets = Outlets { digests: publish, is_recording: recording, screen };
         drive(Session::new(setup, Purpose::Watch, recorder), notify, orders, outlets).await;
     })?;
-    Ok((Live { clock, snapshots, commands, sign_ins, is_recording, focus: (Focus::default(), None) }, background))
+    Ok((Live { clock, digests, commands, sign_ins, is_recording, focus: (Focus::default(), None) }, background))
 }
 
 /// Runs the session until the screen has gone.
@@ -64,7 +65,7 @@ async fn drive(
     loop {
         let snapshot = session.snapshot();
         hook.tell(snapshot);
-        let before = outlets.snapshots.send_replace(Arc::new(snapshot.clone()));
+        let before = Arc::clone(&outlets.digests.send_replace(digest(snapshot)).snapshot);
         let is_loading = |resource: &Resource| resource.verdict.is_loading();
         if is_news
             || before.timeline.total() != snapshot.timeline.total()
@@ -104,7 +105,7 @@ impl Feed for Live {
         self.clock.now()
     }
 
-    fn poll(&mut self, app: &mut App) -> Option<Arc<Snapshot>> {
+    fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>> {
         let focus = app.focus();
         if focus != self.focus.0 {
             self.focus = (focus, Some(Instant::now()));
@@ -114,7 +115,7 @@ impl Feed for Live {
         }
         app.want_mfa_code(self.sign_ins.iter().find_map(|sign_in| sign_in.wants_code()));
         app.set_recording(*self.is_recording.borrow());
-        self.snapshots.has_changed().ok()?.then(|| Arc::clone(&self.snapshots.borrow_and_update()))
+        self.digests.has_changed().ok()?.then(|| Arc::clone(&self.digests.borrow_and_update()))
     }
 
     fn perform(&mut self, effect: Effect) {

@@ -32,8 +32,8 @@ use crate::{
 trait Feed {
     fn now(&self) -> Time;
 
-    /// A snapshot, if there is a new one. It may also update the app, or act on what the app shows.
-    fn poll(&mut self, app: &mut App) -> Option<Arc<Snapshot>>;
+    /// A snapshot's digest, if there is a new one. It may also update the app, or act on what the app shows.
+    fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>>;
 
     fn perform(&mut self, _effect: Effect) {}
 
@@ -48,6 +48,10 @@ trait Feed {
     fn patience(&self) -> Duration {
         until_next_second()
     }
+}
+
+fn digest(snapshot: &Snapshot) -> Arc<Digest> {
+    Arc::new(Digest::new(Arc::new(snapshot.clone())))
 }
 
 fn until_next_second() -> Duration {
@@ -127,6 +131,7 @@ impl Dashboard {
             self.update()?;
             self.terminal.draw(&self.app)?;
             let first = messages.recv_timeout(self.feed.patience()).ok();
+            let is_input = matches!(first, Some(Message::Input(_)));
             for message in first.into_iter().chain(messages.try_iter()) {
                 let effect = match message {
                     Message::Input(input) => self.app.input(input),
@@ -147,6 +152,10 @@ impl Dashboard {
                     None => {}
                 }
             }
+            // A key gets its frame before a large account's next snapshot is sorted in.
+            if is_input {
+                self.terminal.draw(&self.app)?;
+            }
         }
         Ok(())
     }
@@ -161,11 +170,10 @@ impl Dashboard {
             }
             self.app.warn("configuration", failure);
         }
-        let snapshot = self.feed.poll(&mut self.app);
+        let digest = self.feed.poll(&mut self.app);
         self.app.set_now(self.feed.now());
-        let Some(snapshot) = snapshot else { return Ok(()) };
-        self.app.warn("pattern", self.wanted.unmatched(&snapshot));
-        let digest = Arc::new(Digest::new(snapshot));
+        let Some(digest) = digest else { return Ok(()) };
+        self.app.warn("pattern", self.wanted.unmatched(&digest.snapshot));
         if self.feed.is_present() && digest.snapshot.mode != Mode::Past {
             self.keep_acknowledgements(&digest.snapshot);
             self.announcer.announce(&digest, self.app.acknowledgements(), &self.context.config.notify)?;

@@ -8,11 +8,12 @@ use std::{
 
 use anyhow::Result;
 
-use super::Feed;
+use super::{Feed, digest};
 use crate::{
     cli::{Context, recordings::Part},
     config::Config,
-    model::{MINUTE, Seconds, Snapshot, Time},
+    digest::Digest,
+    model::{MINUTE, Seconds, Time},
     source::recording::{Player, Reader},
     ui::{Action, App, Effect, Playback},
 };
@@ -56,7 +57,7 @@ impl Feed for Replay {
         (self.mark.0 + played as Seconds).min(self.player.span().1)
     }
 
-    fn poll(&mut self, app: &mut App) -> Option<Arc<Snapshot>> {
+    fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>> {
         let (now, span) = (self.now(), self.player.span());
         app.set_playback(Playback::Replay {
             span,
@@ -68,7 +69,7 @@ impl Feed for Replay {
             app.warn("recording", Some(sequel));
         }
         let is_new = self.player.seek(now) | !std::mem::replace(&mut self.is_shown, true);
-        is_new.then(|| Arc::new(self.player.snapshot().clone()))
+        is_new.then(|| digest(self.player.snapshot()))
     }
 
     fn perform(&mut self, effect: Effect) {

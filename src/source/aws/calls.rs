@@ -21,6 +21,8 @@ pub struct Calls {
     sign_in: Arc<SignIn>,
     /// When each quota can next be used.
     turns: Mutex<HashMap<Operation, Arc<tokio::sync::Mutex<Instant>>>>,
+    /// Until when CloudWatch's quota in points is spoken for.
+    points_booked: Mutex<Instant>,
 }
 
 /// The operation whose quota this one shares, and the calls a second that we allow ourselves of it.
@@ -35,6 +37,7 @@ fn quota(operation: Operation) -> Option<(Operation, f64)> {
         Op::ListPipes | Op::DescribePipe => (Op::ListPipes, 4.0),
         Op::ListStreams | Op::ListTagsForStream => (operation, 1.8),
         Op::DescribeAlarms => (operation, 3.5),
+        Op::GetMetricData => (operation, 24.0),
         Op::DescribeStreamSummary | Op::ListMetrics => (operation, 9.0),
         Op::ListQueueTags | Op::ListTopics | Op::ListSubscriptionsByTopic | Op::GetSubscriptionAttributes => {
             (operation, 14.0)
@@ -45,11 +48,22 @@ fn quota(operation: Operation) -> Option<(Operation, f64)> {
 
 impl Calls {
     pub fn new(sign_in: Arc<SignIn>) -> Self {
-        Self { sign_in, turns: Mutex::default() }
+        Self { sign_in, turns: Mutex::default(), points_booked: Instant::now().into() }
+    }
+
+    /// Waits until earlier reads of metrics have had their share of time, and books `share` for this one.
+    pub async fn book_points(&self, share: Duration) {
+        let start = {
+            let mut booked = self.points_booked.lock().unwrap_or_else(PoisonError::into_inner);
+            let start = Instant::now().max(*booked);
+            *booked = start + share;
+            start
+        };
+        sleep_until(start).await;
     }
 
     /// Waits for a quota to be free, and keeps the next user of it waiting for `cost`.
-    pub async fn take_turn(&self, quota: Operation, cost: Duration) {
+    async fn take_turn(&self, quota: Operation, cost: Duration) {
         let turn = {
             let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(turns.entry(quota).or_insert_with(|| Arc::new(Instant::now().into())))

@@ -27,7 +27,7 @@ impl Aws {
         // Half of the quota in points a second, which is higher for a start over three hours ago.
         let allowed = if self.guard.clock.now() - window.start > 3 * HOUR { 198_000.0 } else { 90_000.0 };
         let seconds = (window.periods() * queries.len()) as f64 / allowed;
-        self.calls.take_turn(Operation::GetMetricData, Duration::from_secs_f64(seconds.max(0.04))).await;
+        self.calls.book_points(Duration::from_secs_f64(seconds)).await;
 
         let request = self.clients().cloudwatch.get_metric_data().scan_by(ScanBy::TimestampAscending);
         let request = request

@@ -39,7 +39,7 @@ impl Aws {
                 Err(failure) if failure.cause == Cause::Gone => {}
                 // Only its owner may read a subscription, whatever the topic's owner is allowed.
                 Err(failure) if failure.cause == Cause::Denied && is_foreign => {
-                    outlets.push(Outlet { to, dead_letter: None, is_private: true })
+                    outlets.push(Outlet { to, dead_letter: None, is_private: true });
                 }
                 dead_letter => outlets.push(Outlet::new(to, dead_letter?)),
             }
