@@ -111,7 +111,7 @@ impl Entry {
         }
     }
 
-    /// What happens next, in two words.
+    /// What happens next, in two words that fit eleven columns.
     pub fn outlook(&self, now: Time) -> String {
         let verdict = &self.resource.verdict;
         let is_rising = verdict.vitals.age_trend > Some(0.1)
@@ -124,8 +124,8 @@ impl Entry {
             _ if verdict.sight() > Sight::Loading => String::new(),
             (Some(0), ..) => "losing data".into(),
             (Some(left), ..) => format!("loss {}", roughly(left)),
-            (_, Some(at), _) => format!("limit {}", roughly(at - now)),
-            (.., Some(at)) => format!("empty {}", roughly(at.since(now))),
+            (_, Some(at), _) => format!("full {}", roughly(at - now)),
+            (.., Some(at)) => format!("done {}", roughly(at.since(now))),
             _ if verdict.state.is_trouble() => if is_rising { "worsening" } else { "steady" }.into(),
             _ => self.recovered(now).map(|ago| format!("ok for {}", duration(ago))).unwrap_or_default(),
         }
