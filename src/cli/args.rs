@@ -152,8 +152,8 @@ pub struct Options {
     /// Start on the wallboard
     #[arg(long, global = true, help_heading = "Display")]
     pub wallboard: bool,
-    /// default, dark, light, high-contrast, colour-blind, nord, gruvbox, or a file
-    #[arg(long, global = true, help_heading = "Display", env = "QUEUEWATCH_THEME", hide_env_values = true)]
+    /// default, dark, light, high-contrast, colour-blind, nord, gruvbox, or a file [env: `QUEUEWATCH_THEME`]
+    #[arg(long, global = true, help_heading = "Display")]
     pub theme: Option<String>,
     /// Draw with ASCII only
     #[arg(long, global = true, help_heading = "Display")]
@@ -162,8 +162,8 @@ pub struct Options {
     #[arg(long, global = true, help_heading = "Display", value_name = "ZONE", value_parser = Choice::<Zone>::read)]
     pub time_zone: Option<Zone>,
 
-    /// The configuration file
-    #[arg(long, global = true, value_name = "FILE", env = "QUEUEWATCH_CONFIG", hide_env_values = true)]
+    /// The configuration file [env: `QUEUEWATCH_CONFIG`]
+    #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// US dollars a day to keep under [default: 5]
     #[arg(long, global = true, value_name = "USD", value_parser = Budget::read)]
@@ -180,6 +180,18 @@ pub struct Options {
     /// Append failures and changes to this file
     #[arg(long, global = true, value_name = "FILE")]
     pub log_file: Option<PathBuf>,
+}
+
+impl Options {
+    /// An empty variable counts as unset, which clap's own reading of them does not allow.
+    pub fn with_environment(self) -> Self {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        Self {
+            theme: self.theme.or_else(|| Some(variable("QUEUEWATCH_THEME")?.to_string_lossy().into())),
+            config: self.config.or_else(|| variable("QUEUEWATCH_CONFIG").map(PathBuf::from)),
+            ..self
+        }
+    }
 }
 
 fn url(text: &str) -> Result<String, String> {

@@ -2,7 +2,9 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Context, args::AuditFormat, connect, print, print_json, status::require_something_read};
+use super::{
+    Context, args::AuditFormat, complain, connect, print, print_json, status::require_something_read, targets::Wanted,
+};
 use crate::{digest::Digest, model::Severity, report, rules::audit::audit, source::Purpose};
 
 pub fn run(context: &Context, format: AuditFormat, fail_on: Option<Severity>) -> Result<ExitCode> {
@@ -13,6 +15,11 @@ pub fn run(context: &Context, format: AuditFormat, fail_on: Option<Severity>) ->
         AuditFormat::Json => print_json(&report::audit::json(&audit)),
     }?;
     require_something_read(&digest)?;
+    match Wanted::parse(&context.patterns)?.unmatched(&digest.snapshot) {
+        Some(complaint) if fail_on.is_some() => bail!(complaint),
+        Some(complaint) => complain(&complaint),
+        None => {}
+    }
     if let Some(group) = digest.problems.iter().find(|group| group.blinding && fail_on.is_some()) {
         bail!("the audit cannot pass without seeing everything: {}", group.title());
     }

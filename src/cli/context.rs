@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context as _, Result, anyhow};
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::Options;
+use super::{Options, edits::Edits};
 use crate::{
     config::{self, Config, theme},
     ui::Theme,
@@ -22,27 +22,37 @@ pub struct Context {
     pub patterns: Vec<String>,
     pub config: Config,
     pub theme: Theme,
+    /// The files whose edits apply while running.
+    files: Vec<PathBuf>,
+    edits: Edits,
 }
 
 impl Context {
     pub fn new(options: Options, patterns: Vec<String>) -> Result<Self> {
         options.log_file.as_deref().map(start_log).transpose()?;
-        let (config, theme) = load(&options)?;
-        Ok(Self { options, patterns, config, theme })
+        let config = load(&options)?;
+        let (theme, files) = (load_theme(&options, &config)?, files(&options, &config));
+        Ok(Self { edits: Edits::new(&files), options, patterns, config, theme, files })
     }
 
-    /// Reads the files again. If they are wrong, nothing changes.
-    pub fn reload(&mut self) -> Result<()> {
-        (self.config, self.theme) = load(&self.options)?;
-        Ok(())
+    /// Reads the files again if they were edited, and says how that went. If they are wrong, nothing changes.
+    pub fn take_edits(&mut self) -> Option<Result<&'static str, String>> {
+        let is_edited = self.edits.have_settled(|| self.files.clone());
+        is_edited.then(|| self.reload().map_err(|error| format!("{error}; the last good settings stay")))
     }
 
-    /// The files whose edits apply while running.
-    pub fn files(&self) -> Vec<PathBuf> {
-        config_path(&self.options)
-            .into_iter()
-            .chain(theme::file(&self.config.theme, &theme_folder(&self.options)))
-            .collect()
+    fn reload(&mut self) -> Result<&'static str> {
+        let config = load(&self.options)?;
+        // A theme that is wrong is watched too, so that mending it is noticed.
+        self.files = files(&self.options, &config);
+        self.theme = load_theme(&self.options, &config)?;
+        let old = std::mem::replace(&mut self.config, config);
+        let [before, after] = [&old, &self.config].map(|it| (&it.targets, it.mouse, it.reads_function_timeouts));
+        Ok(if before == after {
+            "the configuration was reloaded"
+        } else {
+            "reloaded; targets, mouse and function_timeouts change on restart"
+        })
     }
 
     pub fn timeout(&self) -> Duration {
@@ -60,7 +70,20 @@ fn theme_folder(options: &Options) -> PathBuf {
     config_path(options).filter(|_| !is_typed_path).and_then(|path| Some(path.parent()?.into())).unwrap_or_default()
 }
 
-fn load(options: &Options) -> Result<(Config, Theme)> {
+fn files(options: &Options, config: &Config) -> Vec<PathBuf> {
+    let folder = theme_folder(options);
+    // The folder's own date shows that a theme has been added.
+    [config_path(options), theme::file(&config.theme, &folder), Some(folder.join("themes"))]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn load_theme(options: &Options, config: &Config) -> Result<Theme> {
+    theme::load(&config.theme, &theme_folder(options)).map_err(|message| anyhow!(message))
+}
+
+fn load(options: &Options) -> Result<Config> {
     let path = config_path(options).filter(|path| options.config.is_some() || path.exists());
     let mut config = path.as_deref().map(Config::load).transpose()?.unwrap_or_default();
     config.theme = options.theme.clone().unwrap_or(config.theme);
@@ -68,8 +91,7 @@ fn load(options: &Options) -> Result<(Config, Theme)> {
     config.zone = options.time_zone.unwrap_or(config.zone);
     config.spending.usd_per_day = options.budget.unwrap_or(config.spending.usd_per_day);
     config.reads_function_timeouts |= options.function_timeouts;
-    let theme = theme::load(&config.theme, &theme_folder(options)).map_err(|message| anyhow!(message))?;
-    Ok((config, theme))
+    Ok(config)
 }
 
 /// Only our own events are logged: the SDK's can hold headers and bodies.

@@ -36,7 +36,8 @@ async fn examine(context: &Context) -> Result<ExitCode> {
         let deadline = started + context.timeout() / watches.len() as u32 * index;
         let checkup = timeout_at(deadline, checkup::run(watch, &meter, clock.now())).await.ok();
         is_well &= checkup.as_ref().is_some_and(|checkup| {
-            ESSENTIAL.iter().all(|operation| checkup.outcomes.get(operation).is_none_or(Result::is_ok))
+            checkup.missing.is_empty()
+                && ESSENTIAL.iter().all(|operation| checkup.outcomes.get(operation).is_none_or(Result::is_ok))
         });
         let lines = checkup.map_or_else(
             || vec!["FAIL  network: no answer before the deadline".into()],
@@ -79,7 +80,7 @@ fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<
         permissions::is_needed(*operation, &watch.label.kinds, context.config.reads_function_timeouts)
     };
     let operations = Operation::iter()
-        .filter(|operation| is_needed(operation) || checkup.outcomes.get(operation).is_some_and(Result::is_err))
+        .filter(|operation| is_needed(operation) || checkup.outcomes.contains_key(operation))
         .map(|operation| {
             let (action, without) = (permissions::action(operation), permissions::permission(operation).without);
             match checkup.outcomes.get(&operation) {
@@ -100,5 +101,9 @@ fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<
                 }
             }
         });
-    [credentials, clock].into_iter().chain(operations).collect()
+    let missing = checkup
+        .missing
+        .iter()
+        .map(|id| format!("FAIL  there is no {} {} in account {}", id.kind, id.name, id.scope.account));
+    [credentials, clock].into_iter().chain(missing).chain(operations).collect()
 }

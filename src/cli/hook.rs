@@ -2,7 +2,8 @@
 
 use std::process::Stdio;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncWriteExt, process::Command, sync::mpsc, time::timeout};
 
 use crate::{
@@ -48,6 +49,15 @@ impl Hook {
     }
 }
 
+/// Kills an unfinished command with all that it started, so that a script's hung children cannot pile up.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _ = self.0.map(|leader| kill_process_group(leader, Signal::KILL));
+    }
+}
+
 async fn run(command: &[String], change: &str) -> Result<()> {
     let Some((program, arguments)) = command.split_first() else { return Ok(()) };
     let mut child = Command::new(program)
@@ -55,13 +65,16 @@ async fn run(command: &[String], change: &str) -> Result<()> {
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
+        .process_group(0)
+        .spawn()
+        .map_err(|error| anyhow!("cannot start {program}: {error}"))?;
+    let mut group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
     if let Some(mut stdin) = child.stdin.take() {
         // A command is free not to read its input.
         let _ = stdin.write_all(change.as_bytes()).await;
     }
     let status = child.wait().await?;
+    group.0 = None;
     ensure!(status.success(), "{status}");
     Ok(())
 }

@@ -7,6 +7,7 @@ mod connect;
 mod context;
 mod dashboard;
 mod doctor;
+mod edits;
 mod hook;
 mod iam_policy;
 mod moment;
@@ -52,6 +53,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
+    let options = options.with_environment();
     // Patterns may stand before a command as well as after it.
     let with = |options, own: Patterns| Context::new(options, [patterns.patterns.clone(), own.patterns].concat());
     let (context, plain) = (|own| with(options.clone(), own), || with(options.clone(), Patterns::default()));
@@ -61,16 +63,16 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
             dashboard::watch(with(Options { demo: true, ..options.clone() }, patterns)?, speed)
         }
         Some(Command::Status { format, replay: Some(file), patterns }) => {
-            status::of_recording(&context(patterns)?, &file, format)
+            status::of_recording(&recordings::whole(context(patterns)?)?, &file, format)
         }
         Some(Command::Status { format, replay: None, patterns }) => status::status(&context(patterns)?, format),
         Some(Command::Check(patterns)) => status::check(&context(patterns)?),
         Some(Command::Audit { format, fail_on, patterns }) => audit::run(&context(patterns)?, format, fail_on),
         Some(Command::Record { file, patterns }) => {
-            record::run(&with(Options { record: Some(file), ..options.clone() }, patterns)?)
+            record::run(with(Options { record: Some(file), ..options.clone() }, patterns)?)
         }
-        Some(Command::Replay { file, follow }) => dashboard::replay(plain()?, &file, follow),
-        Some(Command::Report { file }) => recordings::report(&plain()?, &file),
+        Some(Command::Replay { file, follow }) => dashboard::replay(recordings::whole(plain()?)?, &file, follow),
+        Some(Command::Report { file }) => recordings::report(&recordings::whole(plain()?)?, &file),
         Some(Command::Doctor(patterns)) => doctor::run(&context(patterns)?),
         Some(Command::Config { action }) => config::run(&options, action),
         Some(Command::IamPolicy) => iam_policy::run(&plain()?),

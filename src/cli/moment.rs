@@ -1,39 +1,48 @@
 //! Reads the time given to `--at`.
 
 use anyhow::{Result, anyhow, ensure};
-use jiff::{Timestamp, civil};
+use jiff::{Timestamp, civil, fmt::temporal::DateTimeParser, tz::TimeZone};
 
 use crate::model::{DAY, Time, Zone, units::parse_duration};
 
 /// A time with no zone of its own is in `zone`. A time of day is its latest occurrence.
 pub fn parse(text: &str, zone: Zone, now: Time) -> Result<Time> {
-    let text = text.trim().to_uppercase();
-    let (civil_text, zone) = text
-        .strip_suffix("UTC")
-        .or(text.strip_suffix('Z'))
-        .map_or((text.as_str(), zone), |rest| (rest.trim(), Zone::Utc));
-    let in_zone = |at: civil::DateTime| zone.time_zone().to_ambiguous_timestamp(at).unambiguous().ok().map(Time::from);
-    let today = zone.time_zone().to_datetime(now.timestamp()).date();
-    let time_of_day = || {
-        let time: civil::Time = format!("{civil_text:0>5}").parse().ok().filter(|_| civil_text.contains(':'))?;
-        in_zone(today.to_datetime(time))
-            .filter(|&at| at <= now)
-            .or_else(|| in_zone(today.yesterday().ok()?.to_datetime(time)))
+    let text = text.trim();
+    let exact = text.parse::<Timestamp>().ok().map(Time::from);
+    let ago = || Some(now - parse_duration(text.to_lowercase().trim_end_matches("ago")).ok()?);
+    let at = match exact.or_else(ago) {
+        Some(at) => at,
+        None => on_the_clock(text, zone, now)?,
     };
-    let at = match (text.parse::<Timestamp>(), civil_text.parse::<civil::DateTime>()) {
-        (Ok(exact), _) => Some(exact.into()),
-        (_, Ok(dated)) => Some(
-            in_zone(dated)
-                .ok_or_else(|| anyhow!("the clocks changed around {civil_text}; give its offset, as in +01:00"))?,
-        ),
-        _ => time_of_day().or_else(|| Some(now - parse_duration(text.trim_end_matches("AGO")).ok()?)),
-    };
-    let at = at.ok_or_else(|| {
-        anyhow!("--at {text:?} is not a time; write 14:05, \"2026-12-30 23:10\", 2026-12-30T23:10:00Z or \"2h ago\"")
-    })?;
     ensure!(at <= now, "--at {} is in the future", zone.format(at, "%F %R %Z"));
     ensure!(now - at <= 14 * DAY, "--at can go back 14 days: CloudWatch keeps no older one-minute points");
     Ok(at)
+}
+
+fn on_the_clock(text: &str, zone: Zone, now: Time) -> Result<Time> {
+    let unreadable = || {
+        anyhow!("--at {text:?} is not a time; write 14:05, \"2026-12-30 23:10\", 2026-12-30T23:10:00Z or \"2h ago\"")
+    };
+    let is_clock = |c: char| c.is_ascii_digit() || c == ':' || c == '.';
+    let own_zone = text.find(':').map_or("", |colon| text[colon..].trim_start_matches(is_clock));
+    let clock = &text[..text.len() - own_zone.len()];
+    let zone = if own_zone.is_empty() { zone.time_zone() } else { time_zone(own_zone).ok_or_else(unreadable)? };
+    let dated = clock.parse::<civil::DateTime>().ok().or_else(|| {
+        let time: civil::Time = format!("{clock:0>5}").parse().ok().filter(|_| clock.contains(':'))?;
+        let present = zone.to_datetime(now.timestamp());
+        Some(if time <= present.time() { present.date() } else { present.date().yesterday().ok()? }.to_datetime(time))
+    });
+    let at = zone.to_ambiguous_timestamp(dated.ok_or_else(unreadable)?).unambiguous();
+    at.map(Time::from).map_err(|_| anyhow!("the clocks changed around {clock}; give its offset, as in +01:00"))
+}
+
+/// `Z`, an offset such as `+01:00`, or a name such as `UTC` or `[Europe/Berlin]`.
+fn time_zone(text: &str) -> Option<TimeZone> {
+    match text.trim_matches([' ', '[', ']']) {
+        "Z" | "z" => Some(TimeZone::UTC),
+        offset if offset.starts_with(['+', '-']) => DateTimeParser::new().parse_time_zone(offset).ok(),
+        name => TimeZone::get(name).ok(),
+    }
 }
 
 #[cfg(test)]
@@ -47,7 +56,9 @@ mod tests {
 
     #[test]
     fn many_spellings_give_one_moment() {
-        for text in ["8:30", "08:30 utc", "2026-12-31 08:30", "2026-12-31T09:30:00+01:00", "90m ago", "1.5 hours"] {
+        let plain = ["8:30", "08:30z", "08:30 utc", "2026-12-31 08:30", "90m ago", "1.5 Hours"];
+        let offset = ["2026-12-31T09:30:00+01:00", "2026-12-31 09:30 +0100", "9:30+01:00", "03:30 -05"];
+        for text in plain.into_iter().chain(offset) {
             assert_eq!(read(text).unwrap(), "2026-12-31T08:30:00Z", "{text}");
         }
         assert_eq!(read("23:10").unwrap(), "2026-12-30T23:10:00Z");
@@ -55,9 +66,9 @@ mod tests {
 
     #[test]
     fn what_cannot_be_shown_says_why() {
-        for (text, words) in
-            [("2027-01-01", "future"), ("20d ago", "14 days"), ("soon", "not a time"), ("5", "not a time")]
-        {
+        let unreadable = ["soon", "5", "8:30 pm", "08:30 UTC+1", "2026-12-31T08:30[Nowhere]"];
+        let impossible = [("2027-01-01", "future"), ("20d ago", "14 days")];
+        for (text, words) in unreadable.map(|text| (text, "not a time")).into_iter().chain(impossible) {
             assert!(read(text).unwrap_err().to_string().contains(words), "{text}");
         }
     }

@@ -66,6 +66,24 @@ impl Part {
     }
 }
 
+/// Refuses the flags that would seem to narrow a recording, and do not.
+pub fn whole(context: Context) -> Result<Context> {
+    let options = &context.options;
+    let given = [
+        ("a pattern", !context.patterns.is_empty()),
+        ("--kind", !options.kind.is_empty()),
+        ("--tag", !options.tag.is_empty()),
+        ("--at", options.at.is_some()),
+        ("--record", options.record.is_some()),
+    ];
+    match given.into_iter().find(|&(_, is_given)| is_given) {
+        Some((flag, _)) => {
+            bail!("{flag} does not apply to a recording, which is read whole; `replay` can filter and seek")
+        }
+        None => Ok(context),
+    }
+}
+
 fn reader(file: &Path) -> Result<Reader> {
     Reader::open(file).with_context(|| format!("cannot read {}", file.display()))
 }

@@ -76,7 +76,13 @@ impl Wanted {
                 if self.patterns.is_empty() { target.selection.include.clone() } else { self.patterns.clone() };
             let named = named.iter().filter(|id| *id.scope.region == *region).cloned().collect();
             (
-                TargetLabel { profile: profile.map(Text::from), region: region.into(), kinds, endpoint_url: None },
+                TargetLabel {
+                    profile: profile.map(Text::from),
+                    region: region.into(),
+                    kinds,
+                    by_tag: !target.selection.tags.is_empty(),
+                    endpoint_url: None,
+                },
                 Selection { include, named, ..target.selection.clone() },
             )
         };

@@ -60,7 +60,7 @@ fn a_file_as_people_save_it_is_the_same_file() {
 
 #[test]
 fn values_are_read_as_people_type_them() {
-    for typed in ["90 min", "1.5h", "1.5 Hours", "1h30m", "5400s", "90M"] {
+    for typed in ["90 min", "1.5h", "1,5h", "1.5 Hours", "1h30m", "5400s", "90M"] {
         assert_eq!(
             thresholds(&format!("oldest_age.warning = '{typed}'")),
             thresholds("oldest_age.warning = '90m'"),
@@ -76,6 +76,7 @@ fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
     for (line, words) in [
         ("oldest_age.warning = 5", "has no unit"),
         ("oldest_age.warning = '-5m'", "not a length of time"),
+        ("oldest_age.warning = '1,500s'", "thousands or decimals"),
         ("in_flight.warning = 80", "without a % sign"),
         ("in_flight.warning = '180%'", "between 0% and 100%"),
         ("oldest_age = { warning = '1h', critical = '5m' }", "above its critical"),
@@ -91,6 +92,7 @@ fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
     assert!(load(b"[rules]\nretry-chrun = 'off'").unwrap_err().contains("did you mean `retry-churn`?"));
     assert!(load(b"[rules]\n\nno-dlq = 'off'").unwrap_err().starts_with("FILE:3: `no-dlq` is an audit check"));
     assert!(load(b"[keys]\nsort = 'q'").unwrap_err().contains("the only key of `quit`"));
+    assert!(load(b"[keys]\nsort = 'ctrl-c'").unwrap_err().contains("always quits"));
     assert!(load(b"[target]").unwrap_err().contains("[[target]]"));
     assert!(load(b"[keys]\nquit = 'x'\nsort = 'x'").unwrap_err().contains("both"));
     assert!(load(b"[[override]]\nmatch = 'a['").unwrap_err().starts_with("FILE:2: "));

@@ -17,6 +17,8 @@ pub use summary::summary;
 
 use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Seconds, Snapshot, State, Time};
 
+pub const BLANK: &str = "CloudWatch has no points for that time, so what looks idle may only be unknown";
+
 /// This many resources going bad within [`TOGETHER`] suggests one cause for all.
 const MANY: usize = 5;
 const TOGETHER: Seconds = 5 * MINUTE;

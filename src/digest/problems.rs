@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     catalog::permissions,
-    model::{Cause, Failure, Snapshot, Text, Time, units::plural},
+    model::{Cause, Failure, Operation, Snapshot, Text, Time, units::plural},
 };
 
 pub struct ProblemGroup {
@@ -14,6 +14,8 @@ pub struct ProblemGroup {
     pub since: Time,
     pub resources: Vec<Text>,
     pub blinding: bool,
+    /// Whether resources are watched only because the tags that would choose them are hidden.
+    pub hides_choice: bool,
 }
 
 impl ProblemGroup {
@@ -23,7 +25,8 @@ impl ProblemGroup {
             [only] => format!(" for {only}"),
             many => format!(" for {}", plural(many.len(), "resource")),
         };
-        format!("{} on {}{scope}", self.failure.cause.words(), permissions::action(self.failure.operation))
+        let kept = if self.hides_choice { ", kept whatever their tags" } else { "" };
+        format!("{} on {}{scope}{kept}", self.failure.cause.words(), permissions::action(self.failure.operation))
     }
 
     pub fn consequence(&self) -> String {
@@ -32,7 +35,7 @@ impl ProblemGroup {
 
     /// Whether it is only a permission that the user may well do without.
     pub fn is_quiet(&self) -> bool {
-        !self.blinding && self.failure.cause == Cause::Denied
+        !self.blinding && !self.hides_choice && self.failure.cause == Cause::Denied
     }
 }
 
@@ -40,8 +43,13 @@ pub fn grouped(snapshot: &Snapshot) -> Vec<ProblemGroup> {
     let mut groups = BTreeMap::new();
     for problem in snapshot.problems() {
         let key = (!problem.blinding, problem.failure.cause, problem.failure.operation, problem.target);
+        let target = snapshot.targets.get(problem.target);
+        let reads_tags = matches!(problem.failure.operation, Operation::ListQueueTags | Operation::ListTagsForStream);
         let group = groups.entry(key).or_insert_with(|| ProblemGroup {
-            target: snapshot.targets.get(problem.target).map(ToString::to_string).unwrap_or_default(),
+            hides_choice: reads_tags
+                && problem.failure.cause == Cause::Denied
+                && target.is_some_and(|it| it.label.by_tag),
+            target: target.map(ToString::to_string).unwrap_or_default(),
             failure: problem.failure,
             since: problem.since,
             resources: Vec::new(),

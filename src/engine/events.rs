@@ -1,6 +1,6 @@
 //! Turns changes in the model into the timeline.
 
-use super::Engine;
+use super::{Engine, Occasion};
 use crate::{
     catalog::{self, permissions},
     model::{
@@ -24,13 +24,16 @@ fn about(id: &ResourceId, finding: &Finding, change: Change, now: Time, text: im
     }
 }
 
-pub fn between(id: &ResourceId, old: &Verdict, new: &Verdict, now: Time) -> Vec<Event> {
+pub(super) fn between(id: &ResourceId, old: &Verdict, new: &Verdict, now: Time, occasion: Occasion) -> Vec<Event> {
     let alert = |verdict: &Verdict, rule: Rule| {
         verdict.alerts().find(|finding| finding.rule == rule).map(|finding| finding.severity)
     };
     let ended = old.alerts().filter(|finding| alert(new, finding.rule).is_none()).map(|finding| match new.cause() {
         Some(cause) if finding.rule.is_cause() && cause.rule != finding.rule => {
             about(id, finding, Change::Withdrawn, now, format!("it now looks like {}", cause.rule.words()))
+        }
+        _ if occasion == Occasion::Retuned && finding.easing_since.is_none() => {
+            about(id, finding, Change::Withdrawn, now, "the configuration changed")
         }
         _ => about(id, finding, Change::Resolved, now, format!("after {}", duration(now - finding.since))),
     });
@@ -105,9 +108,11 @@ impl Engine {
             Blindness::Partial => {
                 (Change::Blind, now, format!("{} cannot be seen{reason}", plural(unseen, "resource")))
             }
-            Blindness::Total => {
-                (Change::Blind, snapshot.last_good_read.unwrap_or(now), format!("nothing can be read{reason}"))
-            }
+            Blindness::Total => (
+                Change::Blind,
+                snapshot.last_good_read.or(snapshot.first_seen).unwrap_or(now),
+                format!("nothing can be read{reason}"),
+            ),
         };
         self.snapshot.timeline.push(Event { since, ..Event::new(now, change, None, text) });
     }

@@ -14,7 +14,7 @@ use events::Blindness;
 use crate::{
     model::{
         Alarm, Change, Event, Fact, Kind, MINUTE, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId,
-        Seconds, Snapshot, Target, TargetId, Time,
+        Snapshot, Target, TargetId, Time,
     },
     rules::{self, Policies},
 };
@@ -38,6 +38,16 @@ struct Attachments {
     alarms: Arc<Vec<Alarm>>,
 }
 
+/// Why resources are being judged.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    /// The first verdicts are reached as reads arrive, and must not depend on the order in which they did.
+    Starting,
+    Routine,
+    /// The settings changed, so a finding that they clear ends at once, and not by a recovery.
+    Retuned,
+}
+
 impl Engine {
     pub fn new(mode: Mode, policies: Arc<Policies>, prices: Prices) -> Self {
         Self {
@@ -52,6 +62,11 @@ impl Engine {
         }
     }
 
+    /// An engine with the same settings that has seen nothing.
+    pub fn afresh(&self, mode: Mode) -> Self {
+        Self::new(mode, Arc::clone(&self.policies), self.prices)
+    }
+
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
@@ -64,9 +79,8 @@ impl Engine {
         self.absorb(observation);
         // A clock that was fast is put back by AWS's first answer.
         self.snapshot.first_seen = Some(self.snapshot.first_seen.map_or(now, |first| first.min(now)));
-        // The first verdicts are reached as reads arrive, and must not depend on the order in which they did.
         let is_starting = self.snapshot.first_seen.is_some_and(|at| (0..MINUTE).contains(&(now - at)));
-        self.judge(if is_starting { 0 } else { rules::EASING });
+        self.judge(if is_starting { Occasion::Starting } else { Occasion::Routine });
         if matches!(observation.fact, Fact::Tick { .. }) {
             self.note_blindness();
         }
@@ -99,11 +113,10 @@ impl Engine {
         }
     }
 
-    /// Applies new settings at once: a finding that they clear does not wait to ease.
     pub fn retune(&mut self, policies: Arc<Policies>, prices: Prices) {
         (self.policies, self.prices) = (policies, prices);
         self.dirty.extend(self.snapshot.resources.keys().cloned());
-        self.judge(0);
+        self.judge(Occasion::Retuned);
     }
 
     fn watch(&mut self, id: &ResourceId, target: TargetId, origin: Origin) {
@@ -128,14 +141,14 @@ impl Engine {
     }
 
     /// Judges upstream first, because a verdict can cite its neighbours'. Those of a changed one are judged again.
-    fn judge(&mut self, easing: Seconds) {
+    fn judge(&mut self, occasion: Occasion) {
         let mut neighbours = BTreeSet::new();
         for id in self.in_flow_order() {
-            neighbours.extend(self.judge_one(&id, easing));
+            neighbours.extend(self.judge_one(&id, occasion));
         }
         self.dirty = neighbours;
         for id in self.in_flow_order() {
-            self.judge_one(&id, easing);
+            self.judge_one(&id, occasion);
         }
     }
 
@@ -147,14 +160,18 @@ impl Engine {
     }
 
     /// Returns the neighbours that the new verdict could affect.
-    fn judge_one(&mut self, id: &ResourceId, easing: Seconds) -> Vec<ResourceId> {
+    fn judge_one(&mut self, id: &ResourceId, occasion: Occasion) -> Vec<ResourceId> {
         let Some(resource) = self.snapshot.get(id) else { return Vec::new() };
-        let verdict = rules::judge(resource, &self.snapshot, &self.policies.of(&id.name), easing);
+        let easing = if occasion == Occasion::Routine { rules::EASING } else { 0 };
+        let mut verdict = rules::judge(resource, &self.snapshot, &self.policies.of(&id.name), easing);
         let old = Arc::clone(&resource.verdict);
+        if occasion == Occasion::Retuned {
+            verdict.recovered_at = old.recovered_at;
+        }
         if verdict == *old {
             return Vec::new();
         }
-        let changes = events::between(id, &old, &verdict, self.snapshot.now);
+        let changes = events::between(id, &old, &verdict, self.snapshot.now, occasion);
         let matters = !changes.is_empty() || verdict.state != old.state || verdict.metrics_sight != old.metrics_sight;
         let links = resource.upstream.iter().chain(&resource.downstream).filter(|_| matters);
         let neighbours = links.map(|link| link.other.clone()).collect();

@@ -32,6 +32,9 @@ pub struct TargetLabel {
     pub region: Text,
     /// The kinds of resource that are listed here.
     pub kinds: Vec<Kind>,
+    /// Whether only those with certain tags are.
+    #[serde(default)]
+    pub by_tag: bool,
     /// From `--endpoint-url`, so that a copied command goes where the reads went.
     #[serde(skip)]
     pub endpoint_url: Option<Text>,
@@ -117,22 +120,23 @@ impl Snapshot {
         self.last_good_read.or(self.first_seen).is_some_and(|at| now - at > Self::BLIND_AFTER)
     }
 
+    /// With no live counts, a past in which nothing has a point is only a guess.
+    pub fn is_blank(&self) -> bool {
+        self.mode == Mode::Past && self.iter().all(|resource| resource.metrics.newest().is_none())
+    }
+
     /// The worst state of anything, counting a list that could not be read as unknown.
     pub fn state(&self) -> State {
         let sighted =
             !self.targets.is_empty() && self.targets.iter().all(Target::is_listed) && !self.is_blind(self.now);
-        // With no live counts, a past in which nothing has a point is only a guess.
-        let is_blank = self.mode == Mode::Past && self.iter().all(|resource| resource.metrics.newest().is_none());
-        let floor = if sighted && !is_blank { State::Idle } else { State::Unknown };
+        let floor = if sighted && !self.is_blank() { State::Idle } else { State::Unknown };
         self.iter().map(|resource| resource.verdict.state).fold(floor, State::max)
     }
 
     /// Whether there is anything to report: a resource that could be read, or a list that shows there are none.
     pub fn has_read_anything(&self) -> bool {
         let was_read = |resource: &Resource| resource.reads.iter().any(|read| read.succeeded.is_some());
-        let listed = |target: &Target| {
-            target.surveys.iter().any(|(&survey, read)| target.needs(survey) && read.succeeded.is_some())
-        };
+        let listed = |target: &Target| target.is_listed() && target.surveys.keys().any(|&survey| target.needs(survey));
         self.iter().any(was_read) || (self.resources.is_empty() && self.targets.iter().any(listed))
     }
 

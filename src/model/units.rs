@@ -53,6 +53,9 @@ pub fn parse_duration(text: &str) -> Result<Seconds, String> {
     if text.parse::<f64>().is_ok() {
         return Err(format!("{text} has no unit; write it like \"{text}s\", \"{text}m\" or \"{text}h\""));
     }
+    if text.split(',').skip(1).any(|after| after.bytes().take_while(u8::is_ascii_digit).count() == 3) {
+        return Err(format!("the comma in {text:?} could mean thousands or decimals; leave it out, or write a point"));
+    }
     let span =
         text.to_lowercase().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let seconds = span.ok().map(|span| span.as_secs()).filter(|&seconds| seconds > 0);

@@ -49,7 +49,8 @@ pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<(
     let outbreak = digest.outbreak().map(|(count, at)| {
         format!("{count} resources went bad around {}: suspect a shared dependency", zone.moment(at, now))
     });
-    for note in [outbreak, skew, digest::quiet_note(&digest.problems)].into_iter().flatten() {
+    let blank = (snapshot.is_blank() && !rows.is_empty()).then(|| digest::BLANK.into());
+    for note in [blank, outbreak, skew, digest::quiet_note(&digest.problems)].into_iter().flatten() {
         writeln!(out, "note: {note}")?;
     }
     writeln!(

@@ -1,6 +1,6 @@
-//! Tries every operation once, on the first resource that suits it.
+//! Tries every operation once, on the first resource that suits it and on each that was named.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use strum::IntoEnumIterator;
@@ -12,6 +12,8 @@ use crate::model::{
 
 pub struct Checkup {
     pub account: Option<Text>,
+    /// Those given by URL or ARN that do not exist.
+    pub missing: Vec<ResourceId>,
     /// An operation that had nothing to be tried on is absent.
     pub outcomes: BTreeMap<Operation, Result<(), Failure>>,
 }
@@ -44,7 +46,9 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     }
     let blank = |id: &ResourceId| Resource::new(id.clone(), 0, Origin::Listed);
     let firsts = Kind::iter().filter_map(|kind| ids.iter().find(|id| id.kind == kind));
-    let mut reads: Vec<_> = firsts.flat_map(|id| aspects(id.kind).iter().map(|&aspect| (blank(id), aspect))).collect();
+    let tried: BTreeSet<_> = firsts.chain(&watch.selection.named).collect();
+    let mut reads: Vec<_> =
+        tried.into_iter().flat_map(|id| aspects(id.kind).iter().map(|&aspect| (blank(id), aspect))).collect();
     reads
         .extend(consumed.map(|mapping| {
             (Resource { mappings: vec![mapping.clone()], ..blank(&mapping.source) }, Aspect::Functions)
@@ -62,6 +66,11 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     };
     let (replies, metric) =
         tokio::join!(join_all(reads.iter().map(|(resource, aspect)| backend.read(resource, *aspect))), metric);
+    let is_gone = |id: &&ResourceId| {
+        let mut own = reads.iter().zip(&replies).filter(|((resource, _), _)| resource.id == **id);
+        own.any(|(_, reply)| reply.as_ref().is_err_and(|failure| failure.cause == Cause::Gone))
+    };
+    let missing = watch.selection.named.iter().filter(is_gone).cloned().collect();
     failures.extend(
         replies.into_iter().filter_map(Result::err).chain(metric).filter(|failure| failure.cause != Cause::Gone),
     );
@@ -69,6 +78,7 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     let answered = meter.take_answered().into_iter().map(|operation| (operation, Ok(())));
     Checkup {
         account,
+        missing,
         outcomes: answered.chain(failures.into_iter().map(|failure| (failure.operation, Err(failure)))).collect(),
     }
 }

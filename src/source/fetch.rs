@@ -2,12 +2,12 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Backend, Selection, backend::MAX_QUERIES, lane::Lane, schedule::history_period};
+use super::{Backend, Selection, backend::MAX_QUERIES, lane::Lane, schedule::history_period, tagged::Tagged};
 use crate::{
     catalog::{self, Query},
     model::{
@@ -26,8 +26,7 @@ pub struct Fetcher {
     pub selection: Selection,
     lanes: Mutex<HashMap<(Aspect, Kind), Arc<Lane>>>,
     metrics_lane: Lane,
-    /// Whether each resource's tags matched, and when they were read.
-    tagged: Mutex<HashMap<ResourceId, (bool, Time)>>,
+    tagged: Mutex<Tagged>,
 }
 
 /// The series wanted for one aspect of one resource.
@@ -61,27 +60,26 @@ impl Fetcher {
         }
     }
 
-    pub fn is_reading_tags(&self) -> bool {
-        !self.tagged.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    pub fn tagged(&self) -> MutexGuard<'_, Tagged> {
+        self.tagged.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn with_tags(&self, listings: Vec<Listing>, now: Time) -> Result<Vec<Listing>, Failure> {
-        let tagged = || self.tagged.lock().unwrap_or_else(PoisonError::into_inner);
-        tagged().retain(|_, (_, read_at)| now - *read_at < HOUR);
+        self.tagged().forget_old(now);
         let check = async |listing: Listing| {
-            let known = tagged().get(&listing.id).map(|&(matches, _)| matches);
-            if let Some(matches) = known {
-                return Ok(matches.then_some(listing));
+            if let Some(is_chosen) = self.tagged().is_chosen(&listing.id) {
+                return Ok(is_chosen.then_some(listing));
             }
-            let matches = match self.read(&Resource::new(listing.id.clone(), 0, Origin::Listed), Aspect::Tags).await {
-                Reply::Tags(tags) => self.selection.admits_tags(&tags),
-                Reply::Failed(_, failure) if !failure.cause.is_refusal() => return Err(failure),
+            let reply = self.read(&Resource::new(listing.id.clone(), 0, Origin::Listed), Aspect::Tags).await;
+            let is_chosen = match &reply {
+                Reply::Tags(tags) => self.selection.admits_tags(tags),
+                Reply::Failed(_, failure) if !failure.cause.is_refusal() => return Err(failure.clone()),
                 // One whose tags are hidden might be wanted, and leaving it out would hide its trouble.
                 Reply::Failed(_, failure) => failure.cause == Cause::Denied,
                 _ => false,
             };
-            tagged().insert(listing.id.clone(), (matches, now));
-            Ok(matches.then_some(listing))
+            self.tagged().remember(listing.id.clone(), is_chosen, reply, now);
+            Ok(is_chosen.then_some(listing))
         };
         let checked =
             stream::iter(listings.into_iter().filter(|listing| listing.id.kind.is_core())).map(check).buffered(8);

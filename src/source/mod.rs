@@ -14,6 +14,7 @@ mod schedule;
 mod selection;
 mod session;
 pub mod sim;
+mod tagged;
 
 pub use backend::{Backend, Meter};
 pub use clock::Clock;

@@ -107,8 +107,10 @@ impl Poller {
         for fact in &self.surveyed {
             if let Fact::Surveyed { target, survey, found } = fact {
                 self.surveying.remove(&(*target, *survey));
-                if let Found::Failed(failure) = found {
-                    log(None, failure);
+                match (survey, found) {
+                    (_, Found::Failed(failure)) => log(None, failure),
+                    (Survey::List(kind), _) => self.replies.extend(self.fetchers[*target].tagged().take_untold(*kind)),
+                    _ => {}
                 }
             }
         }
@@ -133,7 +135,7 @@ impl Poller {
         };
         for (target, survey) in self.surveying.drain() {
             let operation = match survey {
-                Survey::List(kind) if kind.is_core() && self.fetchers[target].is_reading_tags() => {
+                Survey::List(kind) if kind.is_core() && !self.fetchers[target].tagged().is_empty() => {
                     permissions::read_operation(kind, Aspect::Tags)
                 }
                 _ => permissions::survey_operation(survey),

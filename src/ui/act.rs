@@ -18,10 +18,13 @@ const PANES: [Action; Signal::COUNT] =
 
 impl App {
     pub fn input(&mut self, input: Input) -> Option<Effect> {
+        let is_asking = matches!(self.overlay, Some(Overlay::Prompt(..)));
         let action = match input {
-            Input::Resize => return None,
             Input::Key(Key::INTERRUPT) => return Some(Effect::Quit),
-            Input::Key(key) if matches!(self.overlay, Some(Overlay::Prompt(..))) => return self.type_key(key),
+            Input::Key(key) if is_asking => return self.answer(|input| Answer::of(key, input)),
+            Input::Paste(text) if is_asking => return self.answer(|input| Answer::pasting(&text, input)),
+            // Pasted text must not be taken for keys.
+            Input::Paste(_) | Input::Resize => return None,
             Input::Key(key) => self.view.look.keys.action(key),
             Input::WheelUp => Some(Action::Up),
             Input::WheelDown => Some(Action::Down),
@@ -179,9 +182,9 @@ impl App {
         Effect::Acknowledge(alerts)
     }
 
-    fn type_key(&mut self, key: Key) -> Option<Effect> {
+    fn answer(&mut self, edit: impl FnOnce(&mut tui_input::Input) -> Answer) -> Option<Effect> {
         let Some(Overlay::Prompt(question, mut input)) = self.overlay.take() else { return None };
-        let (answer, text) = (Answer::of(key, &mut input), input.value().trim().to_owned());
+        let (answer, text) = (edit(&mut input), input.value().trim().to_owned());
         if question == Question::Filter {
             self.view.filter = if answer == Answer::Cancelled { String::new() } else { text.clone() };
             self.refresh();

@@ -168,6 +168,9 @@ impl Keys {
     pub fn rebound(bindings: &[(Action, Vec<Key>)]) -> Result<Self, String> {
         let mut chosen = Self(Vec::new());
         for (key, action) in bindings.iter().flat_map(|(action, keys)| keys.iter().map(|&key| (key, *action))) {
+            if key == Key::INTERRUPT && action != Action::Quit {
+                return Err(format!("{key} always quits, so it cannot be given to `{action}`"));
+            }
             if let Some(other) = chosen.action(key).filter(|&other| other != action) {
                 return Err(format!("the key {key} is given to both `{other}` and `{action}`"));
             }

@@ -8,7 +8,7 @@ use ratatui::{
     text::Line,
     widgets::{Clear, Widget},
 };
-use tui_input::{Input, backend::crossterm::EventHandler};
+use tui_input::{Input, InputRequest, backend::crossterm::EventHandler};
 
 use super::{
     Action, Ink, Key, chrome,
@@ -48,6 +48,13 @@ impl Answer {
                 Self::Typing
             }
         }
+    }
+
+    pub fn pasting(text: &str, input: &mut Input) -> Self {
+        for character in text.chars() {
+            input.handle(InputRequest::InsertChar(character));
+        }
+        Self::Typing
     }
 }
 

@@ -31,9 +31,10 @@ const RESTORE_TITLE: &str = "\x1b[23;0t";
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     Key(Key),
+    Paste(Text),
     WheelUp,
     WheelDown,
     Resize,
@@ -71,6 +72,7 @@ impl Terminal {
             terminal::EnterAlternateScreen,
             Print(SAVE_TITLE),
             Print(mouse),
+            event::EnableBracketedPaste,
             terminal::Clear(ClearType::All)
         )?;
         // Forgets what was drawn, so that the next frame is drawn whole.
@@ -85,6 +87,7 @@ impl Terminal {
             let _ = execute!(
                 io::stdout(),
                 Print(MOUSE_OFF),
+                event::DisableBracketedPaste,
                 Print(RESTORE_TITLE),
                 terminal::LeaveAlternateScreen,
                 cursor::Show
@@ -110,6 +113,7 @@ impl Terminal {
                 Event::Key(key) if key.kind != KeyEventKind::Release => Input::Key(key.into()),
                 Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Input::WheelUp,
                 Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => Input::WheelDown,
+                Event::Paste(text) => Input::Paste(text.into()),
                 Event::Resize(..) => Input::Resize,
                 _ => continue,
             });

@@ -49,6 +49,9 @@ fn bad_input_gets_a_short_error_that_names_the_cause() {
         ("status --endpoint-url 127.0.0.1:9", "starts with http://"),
         ("status --demo --at tomorrow", "not a time"),
         ("status --timeout 5", "has no unit"),
+        ("report junk --at 14:05", "--at does not apply to a recording"),
+        ("report .", "not from a pipe or a folder"),
+        ("audit --demo orders nomatch --fail-on critical", "nothing matches \"nomatch\""),
         ("replay junk", "not a queuewatch recording"),
         ("record junk --demo", "never overwrites"),
     ] {
@@ -68,7 +71,9 @@ fn flags_win_over_the_environment_which_wins_over_the_file() {
         |program: &Program, flag| program.run(&format!("config {flag}")).stdout.lines().nth(1).unwrap().to_owned();
     let file = Program::offline().configured("theme = 'nord'");
     assert_eq!(theme(&file, ""), "theme = \"nord\"");
-    let environment = file.env("QUEUEWATCH_THEME", "light");
+    let emptied = file.env("QUEUEWATCH_THEME", "");
+    assert_eq!(theme(&emptied, ""), "theme = \"nord\"");
+    let environment = emptied.env("QUEUEWATCH_THEME", "light");
     assert_eq!(
         [theme(&environment, ""), theme(&environment, "--theme dark")],
         ["theme = \"light\"", "theme = \"dark\""]

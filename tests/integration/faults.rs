@@ -1,7 +1,7 @@
 //! The program stays truthful while calls fail, and recovers without a restart.
 
 use crate::support::{
-    account::Account,
+    account::{Account, arn},
     program::{Program, resource},
     server::{Response, Server, denied},
 };
@@ -123,6 +123,21 @@ fn new_queues_and_first_dead_letters_appear_while_running() {
     server.account().set_counts("parked", 1, 0);
     server.account().set_counts("late-comer", 0, 0);
     pty.shows(&["WARN orders queue DLQ +1 in 15m", "idle late-comer"]);
+}
+
+#[test]
+fn nothing_is_read_when_queues_cannot_be_listed_and_there_are_no_streams() {
+    let server = Server::start(Account::default().busy("orders"));
+    server.fault(|request| (request.operation == "ListQueues").then(denied));
+    assert_eq!(["status", "audit"].map(|command| Program::against(&server.url).run(command).code), [1, 1]);
+}
+
+#[test]
+fn doctor_fails_a_named_queue_that_does_not_exist() {
+    let program = Program::against(&Server::start(Account::default().busy("orders")).url);
+    let outcome = program.run(&format!("doctor {} {}", arn("orders"), arn("typo")));
+    let says = |words| outcome.stdout.contains(words);
+    assert!(outcome.code == 1 && says("FAIL  there is no queue typo") && says("ok    sqs:GetQueueAttributes"));
 }
 
 #[test]

@@ -62,6 +62,24 @@ fn a_damaged_acknowledgement_file_is_named_and_left_alone() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_acknowledgement_reaches_a_dashboard_that_is_already_running() {
+    let program = in_trouble();
+    let (mut wall, mut desk) = (program.open(""), program.open(""));
+    wall.shows(&["CRIT orders"]);
+    desk.shows(&["CRIT orders"]).press("a\r");
+    wall.shows(&["crit orders", "acked"]);
+}
+
+#[test]
+fn pasted_lines_are_text_and_never_keys() {
+    let (program, paste) = (in_trouble(), "\x1b[200~rolled back\rqueue is draining\x1b[201~");
+    let mut pty = program.open("");
+    pty.shows(&["CRIT orders"]).press(paste).press("n").press(paste).press("\rt");
+    assert!(pty.shows(&["note rolled back queue is draining"]).raw().contains("\x1b[?2004h"));
+}
+
+#[test]
 fn a_command_is_shown_and_copied_and_never_run() {
     let server = Server::start(Account::default().stopped("orders").consumer("orders", "Disabled"));
     let program = Program::against(&server.url);
@@ -98,11 +116,24 @@ fn the_notify_command_gets_each_change_as_json_and_no_shell() {
 }
 
 #[test]
-fn a_notify_command_that_hangs_is_stopped_and_reported() {
-    in_trouble()
-        .configured("[notify]\ncommand = ['sleep', '600']\ntimeout = '1s'")
-        .open("")
-        .shows(&["CRIT orders", "the notify command failed: it ran out of time"]);
+fn a_notify_command_that_hangs_or_is_missing_is_reported() {
+    for (command, words) in [("'sleep', '600'", "it ran out of time"), ("'~/page'", "cannot start ~/page")] {
+        let program = in_trouble().configured(&format!("[notify]\ncommand = [{command}]\ntimeout = '1s'"));
+        program.open("").shows(&["CRIT orders", &format!("the notify command failed: {words}")]);
+    }
+}
+
+#[test]
+fn a_notify_command_that_hangs_is_killed_with_its_children() {
+    let script = "mkfifo alive && sleep 600 > alive; true";
+    let program = in_trouble().configured(&format!("[notify]\ncommand = ['sh', '-c', '{script}']\ntimeout = '3s'"));
+    let mut pty = program.open("");
+    assert!(eventually(|| program.path("alive").exists()));
+    // The pipe ends only once the script's own child has been killed too.
+    let alive = program.path("alive");
+    let reader = std::thread::spawn(|| std::fs::read(alive));
+    assert!(eventually(|| reader.is_finished()));
+    pty.shows(&["CRIT orders"]);
 }
 
 #[test]
@@ -120,6 +151,29 @@ fn a_follower_shares_the_recorders_reads() {
     recorder.kill().unwrap();
     recorder.wait().unwrap();
     assert_eq!(recording.json("status --replay live.gz")["state"], "warning");
+}
+
+#[test]
+fn a_recorder_takes_edits_and_stops_if_its_file_is_deleted_and_a_follower_finds_the_next() {
+    let program = in_trouble().configured("[notify]\ncommand = ['tee', '-a', 'changes']");
+    let record = |pattern| {
+        let mut command = program.command(BINARY);
+        command.args(["record", "live.gz", pattern, "nomatch"]).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let told = |change| std::fs::read_to_string(program.path("changes")).is_ok_and(|it| it.contains(change));
+    let first = record("orders");
+    assert!(eventually(|| told("raised")));
+    let mut follower = program.open("replay --follow live.gz");
+    follower.shows(&["CRIT orders"]);
+    program.write("config.toml", "[notify]\ncommand = ['tee', '-a', 'changes']\n[rules]\noldest-age = 'off'");
+    assert!(eventually(|| told("withdrawn")));
+    std::fs::remove_file(program.path("live.gz")).unwrap();
+    let said = String::from_utf8(first.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("its file was deleted") && said.contains("nothing matches \"nomatch\""), "{said}");
+    let mut second = record("emails");
+    follower.shows(&["ok emails"]).loses("CRIT orders");
+    second.kill().unwrap();
+    second.wait().unwrap();
 }
 
 #[test]

@@ -127,6 +127,19 @@ fn piped_it_prints_status_and_a_closed_pipe_is_no_error() {
 }
 
 #[test]
+fn a_theme_is_taken_up_once_it_is_made_and_mended() {
+    let program = Program::offline().configured("");
+    let mut pty = program.open("demo");
+    pty.shows(&["CRIT orders"]);
+    program.write("config.toml", "theme = 'mine'");
+    pty.shows(&["unknown theme `mine`"]);
+    program.write("themes/mine.toml", "base = 'drak'");
+    pty.shows(&["mine.toml:1"]);
+    program.write("themes/mine.toml", "base = 'dark'\n");
+    pty.shows(&["the configuration was reloaded"]).loses("last good settings");
+}
+
+#[test]
 fn edits_apply_while_running_and_a_bad_edit_keeps_the_last_good_settings() {
     let program = Program::against(&Server::start(Account::default().busy("orders")).url).configured("");
     let mut pty = program.open("");

@@ -132,6 +132,16 @@ fn resources_are_chosen_by_tag_and_excluded_by_pattern() {
 }
 
 #[test]
+fn a_choice_by_tags_that_are_denied_keeps_everything_and_says_so() {
+    let server = Server::start(Account::default().busy("pay-a").busy("search-a"));
+    server.fault(|request| (request.operation == "ListQueueTags").then(denied));
+    let (program, words) =
+        (Program::against(&server.url), "access denied on sqs:ListQueueTags for 2 resources, kept whatever their tags");
+    assert!(program.run("status --tag team=pay").stdout.contains(words));
+    program.open("--tag team=pay").shows(&[words, "ok search-a"]);
+}
+
+#[test]
 fn regions_stay_distinct_and_a_silent_one_holds_up_no_other() {
     let server = Server::start(Account::default().stopped("orders"));
     server.fault(|request| (request.signed(2) == "ap-south-1").then_some(Response::Hang));
@@ -267,5 +277,7 @@ fn a_past_moment_comes_from_cloudwatch_alone() {
     );
     let signals = &resource(&during, "orders")["signals"];
     assert!((17_000..19_000).contains(&signals["visible"].as_u64().unwrap()) && signals["delayed"].is_null());
+    let blank = Program::against(&Server::start(Account::default().queue("asleep", 0, 0)).url);
+    assert!(blank.run("status --at '2h ago'").stdout.contains("note: CloudWatch has no points for that time"));
     program.open("--at '30m ago'").shows(&["PAST", "settings are today's", "consumers stopped"]);
 }

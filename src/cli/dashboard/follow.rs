@@ -1,6 +1,9 @@
 //! Snapshots from a recording that another process is still writing.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Result;
 
@@ -19,6 +22,7 @@ use crate::{
 const SILENCE: Seconds = 30;
 
 pub struct Follow {
+    file: PathBuf,
     reader: Reader,
     engine: Engine,
     pending: Vec<Observation>,
@@ -30,10 +34,23 @@ impl Follow {
     pub fn open(context: &Context, file: &Path) -> Result<Self> {
         let part = Part::newest(file)?;
         let (engine, Part { reader, observations }) = (part.engine(context), part);
-        Ok(Self { reader, engine, pending: observations, usage: Usage::default(), last_written: Clock::system().now() })
+        Ok(Self {
+            file: file.into(),
+            reader,
+            engine,
+            pending: observations,
+            usage: Usage::default(),
+            last_written: Clock::system().now(),
+        })
     }
 
     fn read(&mut self) -> Result<Vec<Observation>> {
+        // A recorder that was started again has made a new file of the same name.
+        if let Some(new) = Reader::open(&self.file).ok().filter(|new| new.header.started != self.reader.header.started)
+        {
+            (self.engine, self.reader) = (self.engine.afresh(new.header.mode), new);
+            self.pending.clear();
+        }
         // The next part is looked for first: once it exists, this one is complete.
         let next = self.reader.next_part();
         let new = self.reader.read_new()?;

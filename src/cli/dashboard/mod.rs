@@ -1,30 +1,31 @@
 //! The dashboard's loop. It runs on the main thread, so that no call to AWS can hold up a key.
 
+mod acknowledged;
 mod announcer;
 mod background;
 mod follow;
 mod live;
-mod reload;
+
 mod replay;
 
 use std::{
     io::{IsTerminal, stdout},
-    path::{Path, PathBuf},
+    path::Path,
     process::ExitCode,
     sync::{Arc, mpsc::Receiver},
     time::Duration,
 };
 
+use acknowledged::Acknowledged;
 use announcer::Announcer;
 use anyhow::Result;
 use background::{Background, Message};
-use reload::Edits;
 
 use super::{Context, args::StatusFormat, runtime::runtime, status, targets::Wanted};
 use crate::{
-    config::{Config, acknowledgements},
+    config::Config,
     digest::Digest,
-    model::{Acknowledgement, Change, Mode, Snapshot, Time},
+    model::{Mode, Snapshot, Time},
     ui::{App, Effect, Look, Terminal},
 };
 
@@ -98,11 +99,8 @@ struct Dashboard {
     feed: Box<dyn Feed>,
     app: App,
     wanted: Wanted,
-    edits: Edits,
     announcer: Announcer,
-    /// Where acknowledgements are kept, once the feed is known to be real.
-    store: Option<PathBuf>,
-    events_seen: usize,
+    acknowledged: Acknowledged,
 }
 
 impl Dashboard {
@@ -112,17 +110,15 @@ impl Dashboard {
             app.open_wallboard();
         }
         let wanted = Wanted::parse(&context.patterns)?;
-        let (terminal, edits) = (Terminal::open(context.config.mouse)?, Edits::new(&context.files()));
+        let terminal = Terminal::open(context.config.mouse)?;
         Ok(Self {
             terminal,
             context,
             feed,
             app,
             wanted,
-            edits,
             announcer: Announcer::default(),
-            store: None,
-            events_seen: 0,
+            acknowledged: Acknowledged::default(),
         })
     }
 
@@ -147,7 +143,9 @@ impl Dashboard {
                     Some(Effect::Quit) => return Ok(()),
                     Some(Effect::Suspend) => self.terminal.suspend()?,
                     Some(Effect::Copy(text)) => Terminal::copy(&text)?,
-                    Some(Effect::Acknowledge(changes)) => self.save(&changes),
+                    Some(Effect::Acknowledge(changes)) => {
+                        self.acknowledged.save(&changes, self.feed.now(), &mut self.app);
+                    }
                     Some(effect) => self.feed.perform(effect),
                     None => {}
                 }
@@ -161,59 +159,25 @@ impl Dashboard {
     }
 
     fn update(&mut self) -> Result<()> {
-        if self.edits.have_settled(|| self.context.files()) {
-            let failure = self.context.reload().err().map(|error| format!("{error}; the last good settings stay"));
-            if failure.is_none() {
+        if let Some(reloaded) = self.context.take_edits() {
+            if let Ok(news) = reloaded {
                 self.app.set_look(look(&self.context));
                 self.feed.retune(&self.context.config);
-                self.app.say("the configuration was reloaded");
+                self.app.say(news);
             }
-            self.app.warn("configuration", failure);
+            self.app.warn("configuration", reloaded.err());
         }
+        self.acknowledged.catch_up(&mut self.app);
         let digest = self.feed.poll(&mut self.app);
         self.app.set_now(self.feed.now());
         let Some(digest) = digest else { return Ok(()) };
         self.app.warn("pattern", self.wanted.unmatched(&digest.snapshot));
         if self.feed.is_present() && digest.snapshot.mode != Mode::Past {
-            self.keep_acknowledgements(&digest.snapshot);
+            self.acknowledged.keep(&digest.snapshot, &mut self.app);
             self.announcer.announce(&digest, self.app.acknowledgements(), &self.context.config.notify)?;
         }
         self.app.show(digest);
         Ok(())
-    }
-
-    /// Loads the stored ones at the start, and ends each when its finding resolves, so that a relapse is news.
-    fn keep_acknowledgements(&mut self, snapshot: &Snapshot) {
-        if self.store.is_none() && snapshot.mode == Mode::Live {
-            self.store = acknowledgements::default_path();
-            match self.store.as_deref().map(acknowledgements::load) {
-                Some(Ok(stored)) => self.app.set_acknowledgements(stored),
-                failed => {
-                    self.app.warn("acknowledgements", failed.and_then(Result::err).map(|error| error.to_string()));
-                }
-            }
-        }
-        let new = snapshot.timeline.after(std::mem::replace(&mut self.events_seen, snapshot.timeline.total()));
-        let resolved: Vec<_> = new
-            .filter(|event| event.change == Change::Resolved)
-            .filter_map(|event| Some((event.resource.as_ref()?, event.finding?.0)))
-            .collect();
-        let ended = self.app.acknowledgements().iter().filter(|it| resolved.contains(&(&it.resource, it.rule)));
-        let ended: Vec<_> = ended.map(|it| Acknowledgement { until: snapshot.now, ..it.clone() }).collect();
-        if !ended.is_empty() {
-            let mut kept = self.app.acknowledgements().clone();
-            kept.apply(&ended, snapshot.now);
-            self.app.set_acknowledgements(kept);
-            self.save(&ended);
-        }
-    }
-
-    fn save(&mut self, changes: &[Acknowledgement]) {
-        let failure = self.store.as_ref().and_then(|path| acknowledgements::save(path, changes, self.feed.now()).err());
-        self.app.warn(
-            "acknowledgements",
-            failure.map(|error| format!("acknowledgements will not survive a restart: {error}")),
-        );
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Header {
     version: u32,
     pub mode: Mode,
     /// The same in every part of one recording.
-    started: Time,
+    pub started: Time,
     part: u32,
 }
 

@@ -19,8 +19,10 @@ const MAX_EXPANSION: u64 = 200;
 pub enum ReadError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("it is not a queuewatch recording; make one with `queuewatch record FILE`")]
+    #[error("it is not a queuewatch recording, or no longer gzipped; make one with `queuewatch record FILE`")]
     NotARecording,
+    #[error("a recording is read from a file, not from a pipe or a folder")]
+    NotAFile,
     #[error("it is in format version {0}, and this queuewatch reads up to version {VERSION}; upgrade queuewatch")]
     Newer(u64),
     #[error("it has a line over the limit of {} MB", MAX_LINE / MEGABYTE)]
@@ -48,8 +50,10 @@ impl Reader {
             format: String,
             version: u64,
         }
+        if !path.metadata()?.is_file() {
+            return Err(ReadError::NotAFile);
+        }
         let mut file = BufReader::new(File::open(path)?);
-        file.fill_buf()?;
         let mut line = Vec::new();
         BufReader::new(GzDecoder::new(&mut file))
             .take(4096)

@@ -48,6 +48,9 @@ impl Recorder {
 
     /// Writes what is pending as one batch. `engine` has seen all of it, and opens the next file if this one is full.
     pub fn flush(&mut self, engine: &Engine) -> io::Result<()> {
+        if self.file.metadata()?.nlink() == 0 {
+            return Err(io::Error::other("its file was deleted"));
+        }
         self.written += append(&mut self.file, &std::mem::take(&mut self.pending))?;
         if self.written >= self.rotate_at {
             self.rotate()?;

@@ -21,6 +21,8 @@ pub fn notices(view: &View) -> Vec<(Ink, String)> {
             .as_ref()
             .map(|device| format!("press {} to enter the MFA code for {device}", keys.name(Action::MfaCode))),
         is_torn.then(|| "the recording is torn: it plays up to the tear".into()),
+        (snapshot.is_blank() && !snapshot.resources.is_empty() && view.digest.loading() == 0)
+            .then(|| digest::BLANK.into()),
         (snapshot.mode == Mode::Past)
             .then(|| "looking back: counts are CloudWatch's, settings are today's, past states are unknown".into()),
         view.digest.outbreak().map(|(count, at)| {
@@ -52,7 +54,8 @@ pub fn notices(view: &View) -> Vec<(Ink, String)> {
 pub fn banners(view: &View, most: usize, width: u16) -> Vec<Line<'static>> {
     // A few denied resources say so on their own rows.
     let is_wide = |group: &&ProblemGroup| {
-        group.blinding && (!group.failure.cause.is_refusal() || !(1..=3).contains(&group.resources.len()))
+        let is_few = group.failure.cause.is_refusal() && (1..=3).contains(&group.resources.len());
+        (group.blinding && !is_few) || group.hides_choice
     };
     let failing = view.digest.problems.iter().find(is_wide).map(|group| {
         let place =

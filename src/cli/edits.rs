@@ -1,4 +1,4 @@
-//! Notices edits to the configuration and theme files.
+//! Notices edits to files.
 
 use std::{
     path::PathBuf,

@@ -1,0 +1,60 @@
+//! Keeps the screen's acknowledgements in step with the file that a user's dashboards share.
+
+use std::path::PathBuf;
+
+use crate::{
+    cli::edits::Edits,
+    config::acknowledgements,
+    model::{Acknowledgement, Change, Mode, Snapshot, Time},
+    ui::App,
+};
+
+const TOPIC: &str = "acknowledgements";
+
+#[derive(Default)]
+pub struct Acknowledged {
+    /// None until the feed is known to be real.
+    store: Option<(PathBuf, Edits)>,
+    events_seen: usize,
+}
+
+impl Acknowledged {
+    /// Loads the stored ones, and ends each when its finding resolves, so that a relapse is news.
+    pub fn keep(&mut self, snapshot: &Snapshot, app: &mut App) {
+        if self.store.is_none() && snapshot.mode == Mode::Live {
+            self.store = acknowledgements::default_path().map(|path| (path.clone(), Edits::new(&[path])));
+            self.load(app);
+        }
+        let new = snapshot.timeline.after(std::mem::replace(&mut self.events_seen, snapshot.timeline.total()));
+        let resolved: Vec<_> = new
+            .filter(|event| event.change == Change::Resolved)
+            .filter_map(|event| Some((event.resource.as_ref()?, event.finding?.0)))
+            .collect();
+        let ended = app.acknowledgements().iter().filter(|it| resolved.contains(&(&it.resource, it.rule)));
+        let ended: Vec<_> = ended.map(|it| Acknowledgement { until: snapshot.now, ..it.clone() }).collect();
+        if !ended.is_empty() {
+            let mut kept = app.acknowledgements().clone();
+            kept.apply(&ended, snapshot.now);
+            app.set_acknowledgements(kept);
+            self.save(&ended, snapshot.now, app);
+        }
+    }
+
+    /// Takes in what another dashboard has saved.
+    pub fn catch_up(&mut self, app: &mut App) {
+        if self.store.as_mut().is_some_and(|(path, edits)| edits.have_settled(|| vec![path.clone()])) {
+            self.load(app);
+        }
+    }
+
+    pub fn save(&self, changes: &[Acknowledgement], now: Time, app: &mut App) {
+        let failure = self.store.as_ref().and_then(|(path, _)| acknowledgements::save(path, changes, now).err());
+        app.warn(TOPIC, failure.map(|error| format!("acknowledgements will not survive a restart: {error}")));
+    }
+
+    fn load(&self, app: &mut App) {
+        let Some((path, _)) = &self.store else { return };
+        let failure = acknowledgements::load(path).map(|stored| app.set_acknowledgements(stored)).err();
+        app.warn(TOPIC, failure.map(|error| error.to_string()));
+    }
+}
