@@ -13,6 +13,8 @@ use crate::{
     },
 };
 
+/// Reads fall due in steps this long, so that they go out in batches.
+pub const STEP: Seconds = 5;
 /// Up to this many resources, even the empty ones are read in full at the start.
 const SMALL_ACCOUNT: usize = 250;
 /// How long first verdicts wait to learn of consumers, and of DLQs that only topics and rules name.
@@ -206,8 +208,7 @@ impl Schedule<'_> {
         };
         let slot = |at: Time, phase: Seconds| (at.epoch_seconds() + phase) / interval.max(1);
         self.purpose == Purpose::Watch && (self.now - tried).abs() >= (interval / 2).min(30) && {
-            // In steps of five seconds, so that reads go out in batches.
-            let phase = (phase() % 1_000_000) as Seconds * 5;
+            let phase = (phase() % 1_000_000) as Seconds * STEP;
             slot(self.now, phase) != slot(tried, phase)
         }
     }

@@ -10,11 +10,11 @@ use super::{
     plan::{self, Census, Spending},
     poller::Poller,
     recording::Recorder,
-    schedule::Schedule,
+    schedule::{self, Schedule},
 };
 use crate::{
     engine::Engine,
-    model::{Change, DAY, Event, Fact, Focus, Mode, Observation, Seconds, Snapshot, Text, Time},
+    model::{Change, DAY, Event, Fact, Focus, MINUTE, Mode, Observation, Seconds, Snapshot, Text, Time},
     rules::Policies,
 };
 
@@ -55,6 +55,8 @@ pub struct Session {
     focus: Focus,
     auditing: bool,
     last_tick: Time,
+    /// The step of the schedule in which reads were last launched, if nothing has changed since.
+    launched: Option<Time>,
     /// Dollars spent beyond the budget so far.
     debt: f64,
     /// Why recording stopped, until someone has been told.
@@ -75,6 +77,7 @@ impl Session {
             engine: Engine::new(mode, policies, spending.prices),
             poller: Poller::new(watches),
             last_tick: clock.now(),
+            launched: None,
             focus: Focus::default(),
             auditing: purpose == Purpose::Audit,
             debt: 0.0,
@@ -100,6 +103,7 @@ impl Session {
     }
 
     pub fn obey(&mut self, command: Command) {
+        self.launched = None;
         match command {
             Command::Focus(focus) => self.focus = focus,
             Command::SignIn(sign_in) => drop(tokio::spawn(async move { sign_in.check().await })),
@@ -160,6 +164,11 @@ impl Session {
 
     fn launch(&mut self) {
         let (snapshot, now) = (self.engine.snapshot(), self.clock.now());
+        // The first load has waits of its own, which end between steps.
+        let (step, is_starting) = (now.floor(schedule::STEP), snapshot.first_seen.is_some_and(|at| now - at < MINUTE));
+        if self.launched.replace(step) == Some(step) && !is_starting {
+            return;
+        }
         self.poller.launch(&Schedule {
             snapshot,
             now,
@@ -198,6 +207,7 @@ impl Session {
         let observation = Observation { at: self.clock.now(), fact };
         let seen = self.snapshot().timeline.total();
         self.engine.apply(&observation);
+        self.launched = None;
         self.snapshot().timeline.after(seen).for_each(log);
         if let Some(recorder) = &mut self.recorder {
             recorder.push(observation);

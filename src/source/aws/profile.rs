@@ -8,7 +8,7 @@ use std::{
 
 use aws_config::{
     BehaviorVersion, Region, SdkConfig, identity::IdentityCache, profile::ProfileSet, retry::RetryConfig,
-    timeout::TimeoutConfig,
+    stalled_stream_protection::StalledStreamProtectionConfig, timeout::TimeoutConfig,
 };
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_runtime::env_config::file::EnvConfigFiles;
@@ -88,6 +88,8 @@ impl Profile {
             .http_client(client)
             .no_credentials()
             .identity_cache(IdentityCache::no_cache())
+            // Our timeouts already cover a reply that stalls.
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .retry_config(RetryConfig::standard().with_initial_backoff(Duration::from_millis(400)))
             .timeout_config(timeouts(Duration::from_secs(5)));
         if let Some(region) = region {
