@@ -38,9 +38,9 @@ fn quota(operation: Operation) -> Option<(Operation, f64)> {
         Op::ListStreams | Op::ListTagsForStream => (operation, 1.8),
         Op::DescribeAlarms => (operation, 3.5),
         Op::GetMetricData => (operation, 24.0),
-        Op::DescribeStreamSummary | Op::ListMetrics => (operation, 9.0),
+        Op::DescribeStreamSummary | Op::ListMetrics => (operation, 8.0),
         Op::ListQueueTags | Op::ListTopics | Op::ListSubscriptionsByTopic | Op::GetSubscriptionAttributes => {
-            (operation, 14.0)
+            (operation, 12.0)
         }
         _ => return None,
     })
