@@ -9,7 +9,9 @@ use crate::model::{DAY, Time, Zone, units::parse_duration};
 pub fn parse(text: &str, zone: Zone, now: Time) -> Result<Time> {
     let text = text.trim();
     let exact = text.parse::<Timestamp>().ok().map(Time::from);
-    let ago = || Some(now - parse_duration(text.to_lowercase().trim_end_matches("ago")).ok()?);
+    // 14:05:30 would also pass for a length of time.
+    let length = Some(text.to_lowercase()).filter(|text| !text.contains(':') || text.ends_with("ago"));
+    let ago = || Some(now - parse_duration(length?.trim_end_matches("ago")).ok()?);
     let at = match exact.or_else(ago) {
         Some(at) => at,
         None => on_the_clock(text, zone, now)?,
@@ -24,7 +26,10 @@ fn on_the_clock(text: &str, zone: Zone, now: Time) -> Result<Time> {
         anyhow!("--at {text:?} is not a time; write 14:05, \"2026-12-30 23:10\", 2026-12-30T23:10:00Z or \"2h ago\"")
     };
     let is_clock = |c: char| c.is_ascii_digit() || c == ':' || c == '.';
-    let own_zone = text.find(':').map_or("", |colon| text[colon..].trim_start_matches(is_clock));
+    let own_zone = match text.find(':') {
+        Some(colon) => text[colon..].trim_start_matches(is_clock),
+        None => &text[text.trim_end_matches(char::is_alphabetic).trim_end().len()..],
+    };
     let clock = &text[..text.len() - own_zone.len()];
     let zone = if own_zone.is_empty() { zone.time_zone() } else { time_zone(own_zone).ok_or_else(unreadable)? };
     let dated = clock.parse::<civil::DateTime>().ok().or_else(|| {
@@ -56,11 +61,12 @@ mod tests {
 
     #[test]
     fn many_spellings_give_one_moment() {
-        let plain = ["8:30", "08:30z", "08:30 utc", "2026-12-31 08:30", "90m ago", "1.5 Hours"];
+        let plain = ["8:30", "08:30:00", "08:30z", "08:30 utc", "2026-12-31 08:30", "90m ago", "1.5 Hours"];
         let offset = ["2026-12-31T09:30:00+01:00", "2026-12-31 09:30 +0100", "9:30+01:00", "03:30 -05"];
         for text in plain.into_iter().chain(offset) {
             assert_eq!(read(text).unwrap(), "2026-12-31T08:30:00Z", "{text}");
         }
+        assert_eq!(read("2026-12-30 utc").unwrap(), "2026-12-30T00:00:00Z");
         assert_eq!(read("23:10").unwrap(), "2026-12-30T23:10:00Z");
     }
 

@@ -36,10 +36,14 @@ async fn record(context: &mut Context) -> Result<ExitCode> {
             () = &mut stop => return Ok(ExitCode::SUCCESS),
             _ = session.step() => {}
         }
-        if let Some(reloaded) = context.take_edits() {
-            complain(reloaded.as_deref().unwrap_or_else(|failure| failure));
-            hook.notify = context.config.notify.clone();
-            session.obey(Command::Retune(Arc::clone(&context.config.policies), context.config.spending));
+        match context.take_edits() {
+            Some(Ok(news)) => {
+                complain(news);
+                hook.notify = context.config.notify.clone();
+                session.obey(Command::Retune(Arc::clone(&context.config.policies), context.config.spending));
+            }
+            Some(Err(failure)) => complain(&failure),
+            None => {}
         }
         if unmatched.is_none() {
             unmatched = wanted.unmatched(session.snapshot()).inspect(|complaint| complain(complaint));

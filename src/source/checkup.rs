@@ -67,8 +67,9 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     let (replies, metric) =
         tokio::join!(join_all(reads.iter().map(|(resource, aspect)| backend.read(resource, *aspect))), metric);
     let is_gone = |id: &&ResourceId| {
-        let mut own = reads.iter().zip(&replies).filter(|((resource, _), _)| resource.id == **id);
-        own.any(|(_, reply)| reply.as_ref().is_err_and(|failure| failure.cause == Cause::Gone))
+        // Its first read is of the resource itself.
+        let first = reads.iter().zip(&replies).find(|((resource, _), _)| resource.id == **id);
+        first.is_some_and(|(_, reply)| reply.as_ref().is_err_and(|failure| failure.cause == Cause::Gone))
     };
     let missing = watch.selection.named.iter().filter(is_gone).cloned().collect();
     failures.extend(
