@@ -3,7 +3,10 @@ use std::{process::ExitCode, sync::Arc};
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    Context, args::AuditFormat, complain, connect, print, print_json, status::require_something_read, targets::Wanted,
+    Context,
+    args::AuditFormat,
+    connect, print, print_json,
+    status::{point_out_unmatched, require_something_read},
 };
 use crate::{digest::Digest, model::Severity, report, rules::audit::audit, source::Purpose};
 
@@ -15,11 +18,7 @@ pub fn run(context: &Context, format: AuditFormat, fail_on: Option<Severity>) ->
         AuditFormat::Json => print_json(&report::audit::json(&audit)),
     }?;
     require_something_read(&digest)?;
-    match Wanted::parse(&context.patterns)?.unmatched(&digest.snapshot) {
-        Some(complaint) if fail_on.is_some() => bail!(complaint),
-        Some(complaint) => complain(&complaint),
-        None => {}
-    }
+    point_out_unmatched(context, &digest.snapshot, fail_on.is_some())?;
     if let Some(group) = digest.problems.iter().find(|group| group.blinding && fail_on.is_some()) {
         bail!("the audit cannot pass without seeing everything: {}", group.title());
     }

@@ -14,18 +14,14 @@ use crate::{
 
 pub fn status(context: &Context, format: StatusFormat) -> Result<ExitCode> {
     let snapshot = connect::read_once(context, Purpose::Report)?;
-    Wanted::parse(&context.patterns)?.unmatched(&snapshot).inspect(|warning| complain(warning));
+    point_out_unmatched(context, &snapshot, false)?;
     report(context, snapshot, format)
 }
 
 /// What the dashboard prints with no screen. Here a mistyped command must not pass for a pattern.
 pub fn in_place_of_screen(context: &Context) -> Result<ExitCode> {
     let snapshot = connect::read_once(context, Purpose::Report)?;
-    match Wanted::parse(&context.patterns)?.unmatched(&snapshot) {
-        Some(complaint) if snapshot.resources.is_empty() => bail!(complaint),
-        Some(complaint) => complain(&complaint),
-        None => {}
-    }
+    point_out_unmatched(context, &snapshot, snapshot.resources.is_empty())?;
     report(context, snapshot, StatusFormat::Text)
 }
 
@@ -45,6 +41,15 @@ fn report(context: &Context, snapshot: Snapshot, format: StatusFormat) -> Result
     }?;
     policies.unmatched(&digest.snapshot).iter().for_each(|warning| complain(warning));
     require_something_read(&digest)
+}
+
+pub fn point_out_unmatched(context: &Context, snapshot: &Snapshot, is_fatal: bool) -> Result<()> {
+    match Wanted::parse(&context.patterns)?.unmatched(snapshot) {
+        Some(complaint) if is_fatal => bail!(complaint),
+        Some(complaint) => complain(&complaint),
+        None => {}
+    }
+    Ok(())
 }
 
 pub fn require_something_read(digest: &Digest) -> Result<ExitCode> {

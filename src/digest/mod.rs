@@ -17,8 +17,6 @@ pub use summary::summary;
 
 use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Seconds, Snapshot, State, Time};
 
-pub const BLANK: &str = "CloudWatch has no points for that time, so what looks idle may only be unknown";
-
 /// This many resources going bad within [`TOGETHER`] suggests one cause for all.
 const MANY: usize = 5;
 const TOGETHER: Seconds = 5 * MINUTE;
@@ -66,6 +64,12 @@ impl Digest {
 
     pub fn loading(&self) -> usize {
         self.snapshot.iter().filter(|resource| resource.verdict.is_loading()).count()
+    }
+
+    /// A warning for a past moment of which CloudWatch knows nothing.
+    pub fn blank_note(&self) -> Option<String> {
+        (self.snapshot.is_blank() && !self.entries.is_empty() && self.loading() == 0)
+            .then(|| "CloudWatch has no points for that time, so what looks idle may only be unknown".into())
     }
 
     /// The soonest loss among what is in trouble.

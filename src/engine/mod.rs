@@ -79,7 +79,7 @@ impl Engine {
         self.absorb(observation);
         // A clock that was fast is put back by AWS's first answer.
         self.snapshot.first_seen = Some(self.snapshot.first_seen.map_or(now, |first| first.min(now)));
-        let is_starting = self.snapshot.first_seen.is_some_and(|at| (0..MINUTE).contains(&(now - at)));
+        let is_starting = self.snapshot.has_watched_under(MINUTE, now);
         self.judge(if is_starting { Occasion::Starting } else { Occasion::Routine });
         if matches!(observation.fact, Fact::Tick { .. }) {
             self.note_blindness();

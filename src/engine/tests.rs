@@ -78,9 +78,7 @@ fn a_first_dead_letter_needs_no_metrics() {
 fn a_rule_that_is_turned_off_is_withdrawn_and_no_recovery() {
     let mut engine = watching_orders();
     at(&mut engine, 2, read("parked", 3, |_| ()));
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, "[rules]\ndlq-depth = 'off'").unwrap();
-    engine.retune(crate::config::Config::load(file.path()).unwrap().policies, Prices::default());
+    engine.retune(crate::config::Config::parse("[rules]\ndlq-depth = 'off'").unwrap().policies, Prices::default());
     assert_eq!(changes(&engine)[1..], [(Change::Withdrawn, "the configuration changed")]);
     assert_eq!(engine.snapshot().get(&id("parked")).unwrap().verdict.recovered_at, None);
 }

@@ -120,6 +120,10 @@ impl Snapshot {
         self.last_good_read.or(self.first_seen).is_some_and(|at| now - at > Self::BLIND_AFTER)
     }
 
+    pub fn has_watched_under(&self, span: Seconds, now: Time) -> bool {
+        self.first_seen.is_some_and(|at| now - at < span)
+    }
+
     /// With no live counts, a past in which nothing has a point is only a guess.
     pub fn is_blank(&self) -> bool {
         self.mode == Mode::Past && self.iter().all(|resource| resource.metrics.newest().is_none())

@@ -135,7 +135,7 @@ impl Session {
         }
         let changed = self.absorb_answers();
         // The first load is planned for and costed as it arrives.
-        let is_starting = self.snapshot().first_seen.is_some_and(|at| self.clock.now() - at < TICK);
+        let is_starting = self.snapshot().has_watched_under(TICK, self.clock.now());
         let is_time = (self.clock.now() - self.last_tick).abs() >= TICK || (changed && is_starting);
         if is_time {
             self.tick();
@@ -165,7 +165,7 @@ impl Session {
     fn launch(&mut self) {
         let (snapshot, now) = (self.engine.snapshot(), self.clock.now());
         // The first load has waits of its own, which end between steps.
-        let (step, is_starting) = (now.floor(schedule::STEP), snapshot.first_seen.is_some_and(|at| now - at < MINUTE));
+        let (step, is_starting) = (now.floor(schedule::STEP), snapshot.has_watched_under(MINUTE, now));
         if self.launched.replace(step) == Some(step) && !is_starting {
             return;
         }

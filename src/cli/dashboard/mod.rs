@@ -5,7 +5,6 @@ mod announcer;
 mod background;
 mod follow;
 mod live;
-
 mod replay;
 
 use std::{

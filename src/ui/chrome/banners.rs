@@ -21,8 +21,7 @@ pub fn notices(view: &View) -> Vec<(Ink, String)> {
             .as_ref()
             .map(|device| format!("press {} to enter the MFA code for {device}", keys.name(Action::MfaCode))),
         is_torn.then(|| "the recording is torn: it plays up to the tear".into()),
-        (snapshot.is_blank() && !snapshot.resources.is_empty() && view.digest.loading() == 0)
-            .then(|| digest::BLANK.into()),
+        view.digest.blank_note(),
         (snapshot.mode == Mode::Past)
             .then(|| "looking back: counts are CloudWatch's, settings are today's, past states are unknown".into()),
         view.digest.outbreak().map(|(count, at)| {
