@@ -8,15 +8,15 @@ use std::{hint::black_box, sync::Arc, time::Duration};
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use queuewatch::{
+    alerts::{self, Occasion},
+    app::{RecordingSink, Session},
+    collect::Purpose,
     digest::Digest,
     engine::Engine,
     model::{HOUR, Kind, Mode, Prices},
-    rules::{self, Policy},
-    source::{
-        Purpose, Session,
-        recording::{Player, Reader, Recorder},
-        sim::{self, Load, Node},
-    },
+    recording::{Player, Reader, Recorder},
+    rules::Policy,
+    sim::{self, Load, Node},
 };
 use simulated::{START, app, draw, paused, press, report, run_until, setup};
 
@@ -39,7 +39,7 @@ fn engine(criterion: &mut Criterion) {
     for (kind, name) in [(Kind::Queue, "orders"), (Kind::Queue, "old-import"), (Kind::Stream, "clicks")] {
         let Some(resource) = snapshot.get(&sim::id(kind, name)) else { continue };
         criterion.bench_function(&format!("judge/{name}"), |bench| {
-            bench.iter(|| rules::judge(resource, &snapshot, &Policy::default(), rules::EASING));
+            bench.iter(|| alerts::judge(resource, &snapshot, &Policy::default(), Occasion::Routine));
         });
     }
 }
@@ -69,7 +69,16 @@ fn recording(criterion: &mut Criterion) {
     let nodes = sim::demo().into_iter().chain(busy).take(100).collect();
     paused(async {
         let recorder = Recorder::create(&path, Mode::Demo, START.into()).expect("a new file");
-        run_until(&mut Session::new(setup(nodes, 1, 1.0), Purpose::Watch, Some(recorder)), 8 * HOUR, |_| false).await;
+        run_until(
+            &mut Session::new(
+                setup(nodes, 1, 1.0),
+                Purpose::Watch,
+                vec![Box::new(RecordingSink::start(recorder, Arc::new(|_, _| ())))],
+            ),
+            8 * HOUR,
+            |_| false,
+        )
+        .await;
     });
     println!("recording/size: {:.1} MB", path.metadata().expect("the recording").len() as f64 / 1e6);
 

@@ -17,8 +17,11 @@ use std::{
 use account::Account;
 use program::{Program, Pty, each};
 use queuewatch::{
+    collect::{
+        Budget, Spending,
+        plan::{self, Census},
+    },
     model::{Attention, units::exact_duration},
-    source::plan::{self, Census, Spending},
 };
 use server::Server;
 use strum::IntoEnumIterator;
@@ -76,7 +79,7 @@ fn billed(server: &Server) -> f64 {
 
 fn plans() {
     for queues in [50, 1000, 10_000] {
-        let pace = plan::pace(&Census::typical(queues), Spending::default(), 0.0);
+        let pace = plan::pace(&Census::typical(queues), &Budget::new(Spending::default(), 0.into()));
         println!("plan, {queues} queues: ${:.2} a day, stretched {:.1}x", pace.usd_per_day, pace.stretch);
         for attention in Attention::iter() {
             let [counts, metrics] =

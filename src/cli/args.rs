@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
+    collect::TagFilter,
     config::values::{Age, Budget, Choice, Form, Region},
     model::{Kind, Severity, Zone},
-    source::TagFilter,
 };
 
 /// A read-only dashboard for SQS, Kinesis and what feeds them. It says why a queue is in trouble, and when it will lose data.
@@ -57,10 +57,31 @@ pub enum Command {
     },
     /// Print one line, and exit 0 if ok, 1 on a warning, 2 on a critical, 3 if unknown
     Check(Patterns),
+    /// Show why each rule did or did not fire for one resource
+    Explain {
+        /// Its name, a part of that which fits no other, or a queue's URL or ARN
+        name: String,
+        #[arg(long, default_value = "text", ignore_case = true)]
+        format: Format,
+        /// Explain a recording, at its end or at the moment given with --at
+        #[arg(long, value_name = "FILE")]
+        replay: Option<PathBuf>,
+    },
+    /// Wait for queues to drain or be healthy; exit 0 when they have, 1 at the timeout, 3 if blind
+    Wait {
+        /// What to wait for: part of a name, a glob, or a queue's URL or ARN
+        #[arg(value_name = "PATTERN", required = true)]
+        patterns: Vec<String>,
+        #[arg(long, ignore_case = true)]
+        until: Goal,
+        /// How long that must hold
+        #[arg(long = "for", value_name = "TIME", default_value = "30s", value_parser = Age::read)]
+        lasting: f64,
+    },
     /// List the settings that will cause the next incident
     Audit {
         #[arg(long, default_value = "text", ignore_case = true)]
-        format: AuditFormat,
+        format: Format,
         /// Exit 1 if a finding is at least this severe: info, warning or critical
         #[arg(long, value_name = "SEVERITY", value_parser = Choice::<Severity>::read)]
         fail_on: Option<Severity>,
@@ -105,9 +126,17 @@ pub enum StatusFormat {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum AuditFormat {
+pub enum Format {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Goal {
+    /// Nothing is waiting, in flight or delayed
+    Drained,
+    /// Nothing is in trouble, pending or unknown
+    Healthy,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -136,7 +165,7 @@ pub struct Options {
     /// Only queues and streams with this tag; repeat to need several
     #[arg(long, global = true, help_heading = "What to watch", value_name = "KEY[=GLOB]")]
     pub tag: Vec<TagFilter>,
-    /// Only these kinds: queue, stream, topic, rule, pipe, schedule-group, consumer-group, kms
+    /// Only these kinds: queue, stream, topic, rule, pipe, schedule-group, consumer-group, kms, table-stream
     #[arg(long, global = true, help_heading = "What to watch", value_delimiter = ',', value_parser = Choice::<Kind>::read)]
     pub kind: Vec<Kind>,
     /// Look at a past moment: 14:05, "2026-12-30 23:10", an RFC 3339 time, or "2h ago"
@@ -171,9 +200,9 @@ pub struct Options {
     /// Also record to this new file
     #[arg(long, global = true, value_name = "FILE")]
     pub record: Option<PathBuf>,
-    /// How long status, check, audit and doctor may take
-    #[arg(long, global = true, value_name = "TIME", default_value = "45s", value_parser = Age::read)]
-    pub timeout: f64,
+    /// How long the command may take [default: 45s, and 30m for wait]
+    #[arg(long, global = true, value_name = "TIME", value_parser = Age::read)]
+    pub timeout: Option<f64>,
     /// Audit Lambda timeouts; the call also returns each function's environment, which is dropped
     #[arg(long, global = true)]
     pub function_timeouts: bool,

@@ -4,18 +4,18 @@ use anyhow::{Result, bail, ensure};
 
 use super::{
     Context,
-    args::AuditFormat,
+    args::Format,
     connect, print, print_json,
     status::{point_out_unmatched, require_something_read},
 };
-use crate::{digest::Digest, model::Severity, report, rules::audit::audit, source::Purpose};
+use crate::{audit::audit, collect::Purpose, digest::Digest, model::Severity, report};
 
-pub fn run(context: &Context, format: AuditFormat, fail_on: Option<Severity>) -> Result<ExitCode> {
+pub fn run(context: &Context, format: Format, fail_on: Option<Severity>) -> Result<ExitCode> {
     let digest = Digest::new(Arc::new(connect::read_once(context, Purpose::Audit)?));
     let audit = audit(&digest.snapshot, &context.config.policies);
     match format {
-        AuditFormat::Text => print(|out| report::audit::text(out, &audit, &digest)),
-        AuditFormat::Json => print_json(&report::audit::json(&audit)),
+        Format::Text => print(|out| report::audit::text(out, &audit, &digest)),
+        Format::Json => print_json(&report::audit::json(&audit)),
     }?;
     require_something_read(&digest)?;
     point_out_unmatched(context, &digest.snapshot, fail_on.is_some())?;

@@ -70,6 +70,8 @@ fn levels(policy: &Policy, signal: Signal) -> String {
         (Some(share), Unit::Share) => format!("{}%", (share * 1e4).round() / 100.0),
         (Some(count), _) => count.to_string(),
     };
-    let levels = policy.levels(signal, 0.0);
-    format!("{{ warning = {:?}, critical = {:?} }}", text(levels.warning), text(levels.critical))
+    let levels = policy.levels(signal);
+    let lasting =
+        policy.lasting(signal).map(|seconds| format!(", for = {:?}", exact_duration(seconds))).unwrap_or_default();
+    format!("{{ warning = {:?}, critical = {:?}{lasting} }}", text(levels.warning), text(levels.critical))
 }

@@ -10,19 +10,17 @@ use anyhow::{Result, anyhow, bail};
 use tokio::{sync::oneshot, time::timeout};
 
 use super::{
-    Context, moment,
-    runtime::with_runtime,
+    Context, complain, moment,
     targets::{self, Wanted},
 };
 use crate::{
+    app::{RecordingSink, Session, Setup, Sink, Warn, with_runtime},
+    aws::{Profile, SignIn},
+    collect::{Clock, Meter, Past, Purpose, Watch},
     config::TargetConfig,
     model::{Failure, Mode, Snapshot, Text},
-    source::{
-        Clock, Meter, Past, Purpose, Session, Setup, Watch,
-        aws::{Profile, SignIn},
-        recording::Recorder,
-        sim::{self, Simulation},
-    },
+    recording::Recorder,
+    sim::{self, Simulation},
 };
 
 /// Long enough to learn that there are no credentials at all. A slower sign-in goes on behind the screen.
@@ -36,27 +34,32 @@ pub struct Connection {
 
 /// Reads everything once, by the deadline.
 pub fn read_once(context: &Context, purpose: Purpose) -> Result<Snapshot> {
-    with_runtime(|runtime| {
-        runtime.block_on(async {
-            let started = Instant::now();
-            let Connection { setup, .. } = open(context, 1).await?;
-            let recorder = recorder(context, &setup)?;
-            let mut session = Session::new(setup, purpose, recorder);
-            // Time spent typing an MFA code is not AWS's.
-            let spent = if io::stdin().is_terminal() { started.elapsed().min(SIGN_IN_WAIT) } else { started.elapsed() };
-            Ok(session.complete(context.timeout().saturating_sub(spent)).await.clone())
-        })
+    with_runtime(async {
+        let started = Instant::now();
+        let Connection { setup, .. } = open(context, 1).await?;
+        let sinks = recorder(context, &setup, complaining())?.into_iter().collect();
+        let mut session = Session::new(setup, purpose, sinks);
+        // Time spent typing an MFA code is not AWS's.
+        let spent = if io::stdin().is_terminal() { started.elapsed().min(SIGN_IN_WAIT) } else { started.elapsed() };
+        Ok(session.complete(context.timeout().saturating_sub(spent)).await.clone())
     })
 }
 
-pub fn recorder(context: &Context, setup: &Setup) -> Result<Option<Recorder>> {
+/// Writes warnings to standard error, for a command that soon ends.
+pub fn complaining() -> Warn {
+    Arc::new(|_, message| message.iter().for_each(|message| complain(message)))
+}
+
+/// The sink for `--record`, if that was given.
+pub fn recorder(context: &Context, setup: &Setup, warn: Warn) -> Result<Option<Box<dyn Sink>>> {
     let Some(path) = &context.options.record else { return Ok(None) };
-    Recorder::create(path, setup.mode, setup.clock.now()).map(Some).map_err(|error| match error.kind() {
+    let recorder = Recorder::create(path, setup.mode, setup.clock.now()).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             anyhow!("{} exists, and a recording never overwrites a file; choose another name", path.display())
         }
         _ => anyhow!("cannot record to {}: {error}", path.display()),
-    })
+    })?;
+    Ok(Some(Box::new(RecordingSink::start(recorder, warn))))
 }
 
 pub async fn open(context: &Context, demo_speed: u8) -> Result<Connection> {
@@ -138,7 +141,7 @@ pub async fn sign_in_with_prompts(sign_in: &SignIn, limit: Duration) -> Result<(
         let Ok(Err(failure)) = timeout(limit, sign_in.check()).await else { break };
         let Some(device) = sign_in.wants_code() else { return Err(failure) };
         if attempt > 0 {
-            super::complain(&failure.message);
+            complain(&failure.message);
         }
         sign_in.give_code(&ask(&format!("MFA code for {}: ", Text::from(device))).await.ok_or(failure)?);
     }

@@ -56,7 +56,8 @@ impl Context {
     }
 
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs_f64(self.options.timeout)
+        const DEFAULT: Duration = Duration::from_secs(45);
+        self.options.timeout.map_or(DEFAULT, Duration::from_secs_f64)
     }
 }
 

@@ -4,14 +4,15 @@ use anyhow::Result;
 use strum::IntoEnumIterator;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Context, connect, print, runtime::with_runtime};
+use super::{Context, connect, print};
 use crate::{
-    catalog::permissions,
-    model::{Cause, Operation, units::duration},
-    source::{
-        Setup, Watch,
+    app::{Setup, with_runtime},
+    collect::{
+        Watch,
         checkup::{self, Checkup},
     },
+    model::{Fault, Operation, units::duration},
+    services::permissions,
 };
 
 /// Without these, queues or streams cannot be seen at all.
@@ -26,7 +27,7 @@ const ESSENTIAL: [Operation; 6] = [
 
 pub fn run(context: &Context) -> Result<ExitCode> {
     anyhow::ensure!(!context.options.demo, "the demo has no credentials or permissions to try");
-    with_runtime(|runtime| runtime.block_on(examine(context)))
+    with_runtime(examine(context))
 }
 
 async fn examine(context: &Context) -> Result<ExitCode> {
@@ -63,7 +64,7 @@ async fn examine(context: &Context) -> Result<ExitCode> {
 fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<String> {
     let identity = checkup.outcomes.get(&Operation::GetCallerIdentity).and_then(|outcome| outcome.as_ref().err());
     if let Some(failure) = identity.filter(|_| {
-        checkup.outcomes.values().all(|outcome| outcome.as_ref().is_err_and(|it| it.cause != Cause::Denied))
+        checkup.outcomes.values().all(|outcome| outcome.as_ref().is_err_and(|it| it.cause != Fault::Denied))
     }) {
         return vec![format!("FAIL  {}: {}", failure.cause.words(), failure.message)];
     }
@@ -88,7 +89,7 @@ fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<
                 None => format!("-     {action}: nothing to try it on"),
                 Some(Err(failure)) => {
                     let mark = if ESSENTIAL.contains(&operation) { "FAIL" } else { "warn" };
-                    let fix = if failure.cause == Cause::Denied {
+                    let fix = if failure.cause == Fault::Denied {
                         " (`queuewatch iam-policy` prints the policy)"
                     } else {
                         ""

@@ -6,8 +6,8 @@ use strum::IntoEnumIterator;
 
 use super::{Context, print_json, targets};
 use crate::{
-    catalog::permissions,
     model::{Kind, Operation},
+    services::permissions,
 };
 
 pub fn run(context: &Context) -> Result<ExitCode> {

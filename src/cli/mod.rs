@@ -8,14 +8,14 @@ mod context;
 mod dashboard;
 mod doctor;
 mod edits;
-mod hook;
+mod explain;
 mod iam_policy;
 mod moment;
 mod record;
 mod recordings;
-mod runtime;
 mod status;
 mod targets;
+mod wait;
 
 use std::{
     io::{self, BufWriter, ErrorKind, StdoutLock, Write},
@@ -28,7 +28,10 @@ use args::{Command, Options, Patterns};
 use clap::{CommandFactory, Parser};
 use context::Context;
 
-use crate::{model::Text, report::check::UNKNOWN};
+use crate::{
+    model::{Seconds, Text},
+    report::check::UNKNOWN,
+};
 
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -41,6 +44,9 @@ pub fn main() -> ExitCode {
         }
     };
     let is_check = matches!(cli.command, Some(Command::Check(_)));
+    // To a deploy script, 1 means that the time ran out.
+    let failure =
+        if matches!(cli.command, Some(Command::Wait { .. })) { ExitCode::from(UNKNOWN) } else { ExitCode::FAILURE };
     run(cli).unwrap_or_else(|error| {
         let message = format!("{error:#}");
         if is_check {
@@ -48,7 +54,7 @@ pub fn main() -> ExitCode {
             return ExitCode::from(UNKNOWN);
         }
         complain(&message);
-        ExitCode::FAILURE
+        failure
     })
 }
 
@@ -66,6 +72,12 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
             status::of_recording(&recordings::whole(context(patterns)?)?, &file, format)
         }
         Some(Command::Status { format, replay: None, patterns }) => status::status(&context(patterns)?, format),
+        Some(Command::Explain { name, format, replay }) => {
+            explain::run(&context(Patterns { patterns: vec![name] })?, format, replay.as_deref())
+        }
+        Some(Command::Wait { patterns, until, lasting }) => {
+            wait::run(&context(Patterns { patterns })?, until, lasting as Seconds)
+        }
         Some(Command::Check(patterns)) => status::check(&context(patterns)?),
         Some(Command::Audit { format, fail_on, patterns }) => audit::run(&context(patterns)?, format, fail_on),
         Some(Command::Record { file, patterns }) => {

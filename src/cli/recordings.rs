@@ -2,14 +2,14 @@
 
 use std::{io::Write, path::Path, process::ExitCode, sync::Arc};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Context, complain, print};
 use crate::{
     engine::Engine,
     model::{Fact, Observation, Snapshot},
+    recording::Reader,
     report::postmortem::Postmortem,
-    source::recording::Reader,
 };
 
 /// One file of a recording, read as far as it goes.
@@ -64,6 +64,27 @@ impl Part {
         }
         self.reader
     }
+}
+
+/// A recording's model at the moment given with `--at`, or else at its end.
+pub fn moment(context: &Context, file: &Path) -> Result<Snapshot> {
+    let mut part = Part::newest(file)?.require_content()?;
+    if let (Some(text), Some(last)) = (&context.options.at, part.observations.last()) {
+        let at = super::moment::parse(text, context.config.zone, last.at)?;
+        for earlier in reader(file)?.parts() {
+            let earlier = Part::read(earlier)?;
+            let ends_later = earlier.observations.last().is_some_and(|last| last.at >= at);
+            part = earlier;
+            if ends_later {
+                break;
+            }
+        }
+        part.observations.retain(|observation| observation.at <= at);
+        ensure!(!part.observations.is_empty(), "{} begins after that time", file.display());
+    }
+    let mut engine = part.engine(context);
+    part.play(&mut engine, |_| ());
+    Ok(engine.snapshot().clone())
 }
 
 /// Refuses the flags that would seem to narrow a recording, and do not.

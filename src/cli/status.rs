@@ -4,12 +4,12 @@ use std::{io::Write, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
 
-use super::{Context, args::StatusFormat, complain, connect, print, print_json, recordings::Part, targets::Wanted};
+use super::{Context, args::StatusFormat, complain, connect, print, print_json, recordings, targets::Wanted};
 use crate::{
+    collect::Purpose,
     digest::Digest,
     model::Snapshot,
     report::{check, json, prometheus, text},
-    source::Purpose,
 };
 
 pub fn status(context: &Context, format: StatusFormat) -> Result<ExitCode> {
@@ -26,10 +26,7 @@ pub fn in_place_of_screen(context: &Context) -> Result<ExitCode> {
 }
 
 pub fn of_recording(context: &Context, file: &Path, format: StatusFormat) -> Result<ExitCode> {
-    let part = Part::newest(file)?.require_content()?;
-    let mut engine = part.engine(context);
-    part.play(&mut engine, |_| ());
-    report(context, engine.snapshot().clone(), format)
+    report(context, recordings::moment(context, file)?, format)
 }
 
 fn report(context: &Context, snapshot: Snapshot, format: StatusFormat) -> Result<ExitCode> {

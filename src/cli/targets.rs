@@ -6,10 +6,10 @@ use strum::IntoEnumIterator;
 
 use super::{Cli, Context};
 use crate::{
+    collect::Selection,
     config::TargetConfig,
-    model::{Kind, ResourceId, Snapshot, Target, TargetLabel, Text},
+    model::{Kind, Resource, ResourceId, Snapshot, Target, TargetLabel, Text},
     rules::Pattern,
-    source::Selection,
 };
 
 /// The command line's patterns: globs, and resources given by URL or ARN.
@@ -36,6 +36,12 @@ impl Wanted {
             }
         }
         Ok(Self { patterns, named })
+    }
+
+    pub fn matches(&self, resource: &Resource) -> bool {
+        let id = &resource.id;
+        let is_named = |named: &ResourceId| *id == with_region(named.clone(), &id.scope.region);
+        self.patterns.iter().any(|pattern| pattern.matches(&id.name)) || self.named.iter().any(is_named)
     }
 
     /// Says so if a pattern matches nothing that was listed. It may be a mistyped command.

@@ -12,9 +12,9 @@ use super::{
     values::{Age, Budget, Choice, Dollars, Form, List, Parsed, Region, Switch, Typed},
 };
 use crate::{
-    model::{Kind, Prices, Zone},
-    rules::{Pattern, Policies, Tuning, audit::Check},
-    source::{Selection, TagFilter, plan::Spending},
+    collect::{Selection, Spending, TagFilter},
+    model::{Check, Kind, Prices, Zone},
+    rules::{Pattern, Policies, Tuning},
     ui::{Action, Key, Keys},
 };
 

@@ -20,9 +20,9 @@ pub use document::FileError;
 use file::File;
 
 use crate::{
+    collect::{Selection, Spending},
     model::{Kind, Zone},
     rules::Policies,
-    source::{Selection, plan::Spending},
     ui::Keys,
 };
 

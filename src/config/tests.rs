@@ -1,6 +1,6 @@
-use std::path::Path;
-
 use strum::IntoEnumIterator;
+
+use std::path::Path;
 
 use super::*;
 use crate::{
@@ -27,8 +27,8 @@ fn the_example_changes_nothing_and_its_comments_give_the_defaults() {
         .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
         .collect();
     let config = Config::parse(&uncommented.join("\n")).unwrap();
-    for signal in Signal::iter() {
-        assert_eq!(config.policies.of("orders").levels(signal, 0.0), Policy::default_levels(signal));
+    for signal in Signal::PANES {
+        assert_eq!(config.policies.of_base().levels(signal), Policy::default_levels(signal));
     }
     assert_eq!(
         (config.spending, &config.theme, config.notify.timeout),
@@ -91,7 +91,7 @@ fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
     assert_eq!(load(b"\ntheme = 'drak'").unwrap_err(), "FILE:2: unknown theme `drak`; did you mean `dark`?");
     assert!(load(b"[rules]\nretry-chrun = 'off'").unwrap_err().contains("did you mean `retry-churn`?"));
     assert!(load(b"[rules]\n\nno-dlq = 'off'").unwrap_err().starts_with("FILE:3: `no-dlq` is an audit check"));
-    assert!(load(b"[keys]\nsort = 'q'").unwrap_err().contains("the only key of `quit`"));
+    assert!(load(b"[keys]\nsort = 'x'").is_ok(), "a key that a later release gives a use stays the user's");
     assert!(load(b"[keys]\nsort = 'ctrl-c'").unwrap_err().contains("always quits"));
     assert!(load(b"[target]").unwrap_err().contains("[[target]]"));
     assert!(load(b"[keys]\nquit = 'x'\nsort = 'x'").unwrap_err().contains("both"));

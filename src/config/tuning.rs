@@ -10,8 +10,8 @@ use super::{
     values::{Age, Choice, Count, Form, List, Parsed, Share, Typed, unknown},
 };
 use crate::{
-    model::{Rule, Severity, Signal, Text},
-    rules::{Level, LevelsPatch, Pattern, Tuning, audit::Check},
+    model::{Check, Role, Rule, Seconds, Severity, Signal, Text},
+    rules::{Level, LevelsPatch, Pattern, Tuning},
 };
 
 /// A threshold in some unit, or `off`.
@@ -32,6 +32,9 @@ impl<F: Form<Value = f64>> Form for OrOff<F> {
 struct Pair<F: Form<Value = f64>> {
     warning: Option<Typed<OrOff<F>>>,
     critical: Option<Typed<OrOff<F>>>,
+    /// How long a level must be crossed before it fires.
+    #[serde(rename = "for")]
+    lasting: Option<Typed<Age>>,
 }
 
 /// A pair of levels in the right order. `FLOOR` is for the signal that is trouble when low.
@@ -44,8 +47,11 @@ impl<F: Form<Value = f64>, const FLOOR: bool> TryFrom<Pair<F>> for Threshold<F, 
     type Error = &'static str;
 
     fn try_from(pair: Pair<F>) -> Result<Self, Self::Error> {
-        let patch =
-            LevelsPatch { warning: pair.warning.map(|level| level.0), critical: pair.critical.map(|level| level.0) };
+        let patch = LevelsPatch {
+            warning: pair.warning.map(|level| level.0),
+            critical: pair.critical.map(|level| level.0),
+            lasting: pair.lasting.map(|lasting| lasting.0 as Seconds),
+        };
         match patch.is_inverted(if FLOOR { Signal::BusyGroups } else { Signal::OldestAge }) {
             true if FLOOR => {
                 Err("the warning is below its critical; fewer busy groups are worse, so it could never come first")
@@ -124,6 +130,8 @@ macro_rules! with_thresholds {
             iterator_age: Option<Threshold<Age>>,
             /// Messages in a dead-letter queue.
             dlq_depth: Option<Threshold<Count>>,
+            /// Messages waiting. It is off unless set.
+            backlog: Option<Threshold<Count>>,
             /// The in-flight limit, if AWS has raised it.
             in_flight_limit: Option<Typed<Count>>,
             /// The KMS request quota a second, if AWS has raised it.
@@ -141,6 +149,7 @@ macro_rules! with_thresholds {
                     patch(self.noisy_groups.as_ref()),
                     patch(self.iterator_age.as_ref()),
                     patch(self.dlq_depth.as_ref()),
+                    patch(self.backlog.as_ref()),
                 ];
                 let [in_flight_limit, kms_quota] = [&self.in_flight_limit, &self.kms_quota].map(|limit| limit.as_ref().map(|limit| limit.0));
                 Tuning { thresholds: patches, in_flight_limit, kms_quota, ..Tuning::default() }
@@ -165,6 +174,8 @@ with_thresholds!(Override {
     /// Audit checks to leave out.
     #[serde(default)]
     ignore_checks: List<Choice<Check>>,
+    /// Whether a queue holds dead letters or work, in place of what is guessed.
+    role: Option<Typed<Choice<Role>>>,
     owner: Option<String>,
     runbook: Option<String>,
 });
@@ -178,6 +189,7 @@ impl From<Override> for (Vec<Pattern>, Tuning) {
             Tuning {
                 rules: treatments(entry.rules),
                 ignored_checks: entry.ignore_checks.0,
+                role: entry.role.map(|role| role.0),
                 owner,
                 runbook,
                 ..thresholds

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use crate::model::{
-    DAY, Finding, Healthy, Kind, Remedy, Resource, Rule, Seconds, Severity, Sight, Signal, Snapshot, State, Time,
+    DAY, Finding, Freshness, Healthy, Remedy, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Time, Trend,
     units::{count, duration, percent, roughly},
 };
 
@@ -53,8 +53,9 @@ impl Entry {
 
     /// The finding that best says what is wrong.
     pub fn headline(&self) -> Option<Cited<'_>> {
-        let with = |holds: fn(Rule) -> bool| self.findings().find(|cited| holds(cited.finding.rule));
-        self.alerts().next().or_else(|| with(|rule| rule == Rule::NoData)).or_else(|| with(Rule::is_cause))
+        let headlines =
+            || self.members().filter_map(|resource| Some(Cited { resource, finding: resource.verdict.headline()? }));
+        headlines().min_by_key(|cited| (!cited.finding.is_alert(), cited.finding.rule != Rule::NoData))
     }
 
     /// What to do first. Data that is about to expire comes before the cause.
@@ -102,9 +103,10 @@ impl Entry {
         match finding.rule {
             Rule::NoData => match outage() {
                 Some(outage) => outage.failure.cause.words().into(),
-                None if resource.verdict.counts_sight == Sight::Stale => "stale".into(),
+                None if resource.verdict.counts_freshness == Freshness::Stale => "stale".into(),
                 None => "no metrics".into(),
             },
+            _ if resource.verdict.is_recovering() => "recovering".into(),
             Rule::DlqFilling => format!("DLQ +{} in 15m", count(resource.verdict.vitals.arrivals.unwrap_or(0.0))),
             Rule::DlqDepth => format!("DLQ holds {}", count(resource.waiting().unwrap_or(0.0))),
             rule => rule.words(),
@@ -114,14 +116,11 @@ impl Entry {
     /// What happens next, in two words that fit eleven columns.
     pub fn outlook(&self, now: Time) -> String {
         let verdict = &self.resource.verdict;
-        let is_rising = verdict.vitals.age_trend > Some(0.1)
-            || verdict.vitals.incoming > verdict.vitals.outgoing.map(|out| out * 1.1);
+        let is_rising = verdict.vitals.trend == Trend::Growing;
         let ceiling = verdict.forecast.ceiling_at.filter(|&at| at > now);
         match (self.loss_in(now), ceiling, verdict.forecast.drained_at) {
-            _ if self.state.is_trouble() && self.alerts().all(|it| it.finding.easing_since.is_some()) => {
-                "clearing".into()
-            }
-            _ if verdict.sight() > Sight::Loading => String::new(),
+            _ if self.state.is_trouble() && self.alerts().all(|it| it.finding.is_clearing()) => "clearing".into(),
+            _ if verdict.freshness() > Freshness::Loading => String::new(),
             (Some(0), ..) => "losing data".into(),
             (Some(left), ..) => format!("loss {}", roughly(left)),
             (_, Some(at), _) => format!("full {}", roughly(at - now)),
@@ -153,7 +152,7 @@ impl Entry {
             Rule::InflightCeiling | Rule::InFlight => {
                 gauge(Signal::InFlight).map(|share| (percent(share), "of the limit"))
             }
-            _ if resource.id.kind == Kind::Stream => {
+            _ if resource.id.kind.is_stream() => {
                 vitals.age.filter(|&lag| lag >= 60.0).map(|lag| (duration(lag as Seconds), "behind"))
             }
             _ => vitals.age.filter(|&age| age >= 60.0).map(|age| (duration(age as Seconds), "oldest message")),

@@ -1,6 +1,7 @@
 //! A snapshot arranged and worded for people. Screens and reports both start from here.
 
 mod entry;
+mod explanation;
 mod plot;
 mod problems;
 mod remedy;
@@ -9,6 +10,7 @@ mod summary;
 use std::{cmp::Reverse, sync::Arc};
 
 pub use entry::{Cited, Entry};
+pub use explanation::{Explained, Explanation};
 pub use plot::{plot, signal_plot};
 pub use problems::{ProblemGroup, quiet_note};
 pub use remedy::command;
@@ -84,7 +86,7 @@ impl Digest {
 
     /// How many resources went bad together, and when, if it was many.
     pub fn outbreak(&self) -> Option<(usize, Time)> {
-        let onset = |entry: &Entry| entry.alerts().find(|it| it.finding.rule.is_cause()).map(|it| it.finding.since);
+        let onset = |entry: &Entry| entry.alerts().find(|it| it.finding.is_cause()).map(|it| it.finding.since);
         let mut onsets: Vec<Time> = self.rows().filter(|entry| entry.state.is_trouble()).filter_map(onset).collect();
         onsets.sort();
         let from = |(first, &at): (usize, &Time)| (onsets.partition_point(|&later| later - at <= TOGETHER) - first, at);
@@ -100,7 +102,7 @@ impl Digest {
     pub fn freshness(&self) -> (Option<Time>, Option<Time>) {
         let counted =
             self.snapshot.iter().filter(|it| it.counts.is_some()).filter_map(|it| it.read(Aspect::Settings).succeeded);
-        let published = self.snapshot.iter().filter(|it| it.verdict.lively).filter_map(|it| it.metrics.newest());
+        let published = self.snapshot.iter().filter(|it| it.verdict.is_active).filter_map(|it| it.metrics.newest());
         (counted.max(), published.max().map(|minute| minute + MINUTE))
     }
 

@@ -1,14 +1,13 @@
 //! Series as they are drawn.
 
 use crate::{
-    catalog::{self, Statistic},
     model::{Aspect, Gauge, MINUTE, Metric, Metrics, Resource, Series, SeriesKey, Signal},
-    rules,
+    services::{self, Statistic},
 };
 
 /// A series with zeros where AWS leaves them out, sums as rates a second, and no sum that is still being counted.
 pub fn plot(resource: &Resource, metrics: &Metrics, key: &SeriesKey) -> Option<Series> {
-    let (series, spec) = (metrics.get(key.clone())?, catalog::spec(key.metric)?);
+    let (series, spec) = (metrics.get(key.clone())?, services::spec(key.metric)?);
     let period = series.period();
     let own: Vec<&Series> = metrics.iter().filter(|(key, _)| key.part.is_none()).map(|(_, series)| series).collect();
     let first = own.iter().chain([&series]).filter_map(|series| Some(series.points().next()?.0)).min()?;
@@ -27,13 +26,14 @@ pub fn signal_plot(resource: &Resource, gauge: &Gauge, in_flight_limit: f64) -> 
     let of = |key: SeriesKey| plot(resource, &resource.metrics, &key);
     match gauge.signal {
         Signal::OldestAge => of(Metric::OldestAge.into()),
-        Signal::Divergence => Some(rules::divergence_history(resource)),
+        Signal::Divergence => Some(services::divergence_history(resource)),
         Signal::InFlight => of(Metric::InFlight.into()).map(|series| series.scaled(1.0 / in_flight_limit)),
         Signal::BusyGroups => of(Metric::BusyGroups.into()),
         Signal::NoisyGroups => of(Metric::NoisyGroups.into()),
-        Signal::IteratorAge => {
-            of(gauge.part.as_ref().map_or(Metric::IteratorAge.into(), |reader| Metric::ReaderLag.of(reader)))
-        }
-        Signal::DlqDepth => of(Metric::Visible.into()),
+        Signal::IteratorAge => gauge.part.as_ref().map_or_else(
+            || of(Metric::IteratorAge.into()),
+            |reader| of(Metric::FunctionLag.of(reader)).or_else(|| of(Metric::ReaderLag.of(reader))),
+        ),
+        Signal::DlqDepth | Signal::Backlog => of(Metric::Visible.into()),
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    catalog::permissions,
-    model::{Cause, Failure, Operation, Snapshot, Text, Time, units::plural},
+    model::{Failure, Fault, Operation, Snapshot, Text, Time, units::plural},
+    services::permissions,
 };
 
 pub struct ProblemGroup {
@@ -35,7 +35,7 @@ impl ProblemGroup {
 
     /// Whether it is only a permission that the user may well do without.
     pub fn is_quiet(&self) -> bool {
-        !self.blinding && !self.hides_choice && self.failure.cause == Cause::Denied
+        !self.blinding && !self.hides_choice && self.failure.cause == Fault::Denied
     }
 }
 
@@ -47,7 +47,7 @@ pub fn grouped(snapshot: &Snapshot) -> Vec<ProblemGroup> {
         let reads_tags = matches!(problem.failure.operation, Operation::ListQueueTags | Operation::ListTagsForStream);
         let group = groups.entry(key).or_insert_with(|| ProblemGroup {
             hides_choice: reads_tags
-                && problem.failure.cause == Cause::Denied
+                && problem.failure.cause == Fault::Denied
                 && target.is_some_and(|it| it.label.by_tag),
             target: target.map(ToString::to_string).unwrap_or_default(),
             failure: problem.failure,

@@ -2,17 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Engine, events};
-use crate::{
-    model::{
-        Aspect, Cause, Counts, Failure, Found, Kind, Listing, MINUTE, Metric, Metrics, Mode, Origin, Reply, Resource,
-        ResourceId, Seconds, Settings, Sight, Survey, TargetId, Time,
-    },
-    rules,
+use super::{Engine, events, links};
+use crate::model::{
+    Aspect, Counts, DAY, Failure, Fault, Found, Freshness, Kind, Listing, MINUTE, Metric, Metrics, Mode, Origin, Read,
+    Reply, Resource, ResourceId, Seconds, Settings, State, StreamReader, Survey, TargetId, Text, Time,
 };
 
-/// How long live counts are remembered: the window in which dead letters count as arriving.
-const LOWS_KEPT: Seconds = 15 * MINUTE;
+/// For how long a fan-out reader that has gone and deregistered keeps its alert.
+const GONE_READERS_KEPT: Seconds = 7 * DAY;
 
 impl Engine {
     pub(super) fn absorb_survey(&mut self, index: TargetId, survey: Survey, found: &Found) {
@@ -26,6 +23,15 @@ impl Engine {
             Found::Failed(failure) => read.fail(now, failure),
             _ => read.succeed(now),
         }
+        if survey == Survey::Readers {
+            self.dirty.extend(self.snapshot.resources.keys().filter(|id| id.kind == Kind::Stream).cloned());
+        }
+        if survey == Survey::Mappings {
+            // A stall's cause waits for a fresh look at the triggers.
+            let stalled =
+                self.snapshot.resources.values().filter(|it| !it.mappings.is_empty() && it.verdict.state.is_trouble());
+            self.dirty.extend(stalled.map(|resource| resource.id.clone()));
+        }
         match (survey, found) {
             (_, Found::Account(account)) => {
                 target.account = Some(account.clone());
@@ -38,6 +44,12 @@ impl Engine {
             (_, Found::Alarms(alarms)) if *attachments.alarms != *alarms => {
                 (attachments.alarms, self.links_are_stale) = (Arc::new(alarms.clone()), true);
             }
+            (_, Found::Readers(readers))
+                if attachments.readers.get(&survey).is_none_or(|known| **known != *readers) =>
+            {
+                attachments.readers.insert(survey, Arc::new(readers.clone()));
+                self.links_are_stale = true;
+            }
             (Survey::List(kind), Found::Resources(listings)) => {
                 target.account = target.account.take().or_else(|| Some(listings.first()?.id.scope.account.clone()));
                 self.absorb_list(index, kind, listings);
@@ -46,7 +58,7 @@ impl Engine {
             (Survey::List(kind @ (Kind::Rule | Kind::Pipe)), Found::Failed(failure)) => {
                 let failed = Reply::Failed(
                     Aspect::Settings,
-                    Failure { cause: failure.cause.min(Cause::Denied), ..failure.clone() },
+                    Failure { cause: failure.cause.min(Fault::Denied), ..failure.clone() },
                 );
                 self.ids_of(index, kind).iter().for_each(|id| self.absorb_reply(id, &failed));
             }
@@ -84,7 +96,7 @@ impl Engine {
             // One that was in trouble stays, unknown, until a list agrees that it has gone.
             let can_go = resource.origin == Origin::Implied
                 || (resource.origin == Origin::Listed && !resource.verdict.state.is_trouble());
-            if aspect == Aspect::Settings && failure.cause == Cause::Gone && can_go {
+            if aspect == Aspect::Settings && failure.cause == Fault::Gone && can_go {
                 self.forget(id);
                 self.snapshot.missing.insert(id.clone());
             }
@@ -96,22 +108,30 @@ impl Engine {
             self.snapshot.last_good_read = Some(now);
         }
         let before = matches!(reply, Reply::Settings(..)).then(|| events::settings(resource));
-        self.links_are_stale |= store(resource, reply, now);
+        let (counted, links) = (
+            resource.counts,
+            matches!(reply, Reply::Settings(..) | Reply::Outlets(_) | Reply::Sources(_))
+                .then(|| links::declared_by(resource)),
+        );
+        store(resource, reply, now);
         if self.snapshot.mode == Mode::Past && aspect == Aspect::Metrics && id.kind == Kind::Queue {
-            resource.counts = Some(counts_from_metrics(resource, now));
+            store_counts(resource, counts_from_metrics(resource, now), now);
         }
-        let is_routine = matches!(reply, Reply::Counts(_)) && resource.verdict.counts_sight == Sight::Fresh;
-        if !is_routine || rules::counts_matter(resource, &self.policies) {
+        let verdict = &resource.verdict;
+        let is_at_rest =
+            verdict.counts_freshness == Freshness::Fresh && verdict.state == State::Idle && counted == resource.counts;
+        if !(matches!(reply, Reply::Counts(_)) && is_at_rest) {
             self.dirty.insert(id.clone());
         }
-        if let Some(before) = before {
-            events::note_settings(&mut self.snapshot.timeline, resource, &before, now);
+        let changes = before.map(|before| events::setting_changes(resource, &before, now));
+        changes.into_iter().flatten().for_each(|event| self.tell(event));
+        if let Some(before) = links {
+            self.update_links(id, &before);
         }
     }
 }
 
-/// Returns whether the links between resources may have changed.
-fn store(resource: &mut Resource, reply: &Reply, now: Time) -> bool {
+fn store(resource: &mut Resource, reply: &Reply, now: Time) {
     let replace = |slot: &mut Option<Arc<Metrics>>, metrics: &Metrics| *slot = Some(Arc::new(metrics.clone()));
     match reply {
         Reply::Settings(settings, counts) => {
@@ -119,58 +139,74 @@ fn store(resource: &mut Resource, reply: &Reply, now: Time) -> bool {
                 store_counts(resource, *counts, now);
             }
             if matches!(&**settings, Settings::Stream(stream) if stream.reader_count == Some(0)) {
-                resource.readers.clear();
+                store_readers(resource, &[]);
             }
-            let changed = resource.settings.as_deref() != Some(settings);
             resource.settings = Some(Arc::new((**settings).clone()));
-            return changed;
         }
-        Reply::Outlets(outlets) => return std::mem::replace(&mut resource.outlets, outlets.clone()) != *outlets,
-        Reply::Sources(sources) => {
-            return std::mem::replace(&mut resource.unwatched_sources, sources.clone()) != *sources;
-        }
+        Reply::Outlets(outlets) => resource.outlets.clone_from(outlets),
+        Reply::Sources(sources) => resource.unwatched_sources.clone_from(sources),
         Reply::Counts(counts) => store_counts(resource, *counts, now),
-        Reply::Metrics(metrics) => resource.metrics = Arc::new(resource.metrics.merged(metrics, now)),
+        Reply::Samples(samples) => resource.samples.clone_from(samples),
+        Reply::Metrics(metrics) | Reply::Glance(metrics) => {
+            resource.metrics = Arc::new(resource.metrics.merged(metrics, now));
+            resource.is_glanced = matches!(reply, Reply::Glance(_));
+        }
+        Reply::Comparison(ago, metrics) => resource.comparison = Some((*ago, Arc::new(metrics.clone()))),
         Reply::Activity(last) => resource.last_active = resource.last_active.max(*last),
+        Reply::Pulse(metrics) => replace(&mut resource.pulse, metrics),
         Reply::EarlierDays(metrics) => replace(&mut resource.earlier_days, metrics),
+        Reply::EarlierTraffic(metrics) => replace(&mut resource.earlier_traffic, metrics),
         Reply::History(metrics) => replace(&mut resource.history, metrics),
         Reply::ShardMetrics(metrics) => replace(&mut resource.shard_metrics, metrics),
         Reply::Shards(shards) => resource.shards.clone_from(shards),
-        Reply::Readers(readers) => resource.readers.clone_from(readers),
+        Reply::Readers(readers) => store_readers(resource, readers),
         Reply::Functions(functions) => resource.functions.clone_from(functions),
         Reply::Redrive(redrive) => resource.redrive.clone_from(redrive),
         Reply::Tags(tags) => resource.tags.clone_from(tags),
         Reply::Failed(..) => {}
     }
-    false
+    if resource.id.kind == Kind::Stream {
+        retire_old_readers(resource, now);
+    }
+    if matches!(reply, Reply::Metrics(_)) {
+        // A week by the minute is large, and is read again when it is next needed.
+        let is_old = resource.read(Aspect::EarlierTraffic).tried.is_some_and(|at| now - at > DAY / 4);
+        if is_old && !resource.verdict.wants.contains(&Aspect::EarlierTraffic) {
+            (resource.earlier_traffic, resource.reads[Aspect::EarlierTraffic as usize]) = (None, Read::default());
+        }
+    }
 }
 
 fn store_counts(resource: &mut Resource, counts: Counts, now: Time) {
-    if resource.counts.is_some_and(|before| moved_oddly(resource, before, counts)) {
-        resource.stirred = Some(now);
-    }
     resource.counts = Some(counts);
-    resource.lows.retain(|&(at, _)| now - at <= LOWS_KEPT);
-    match (resource.lows.last_mut(), counts.backlog()) {
-        (Some((at, low)), Some(backlog)) if *at == now.floor(MINUTE) || *low == backlog => {
-            (*at, *low) = (now.floor(MINUTE), backlog.min(*low));
+    resource.samples.push(now, counts);
+}
+
+/// A reader that deregisters is still watched, since it may have stopped with records unread.
+fn store_readers(stream: &mut Resource, registered: &[Text]) {
+    for name in std::mem::replace(&mut stream.readers, registered.into()) {
+        if !registered.contains(&name) && stream.seen_readers.iter().all(|seen| seen.name != name) {
+            stream.seen_readers.push(StreamReader { stream: stream.id.name.clone(), name, queue_id: None });
         }
-        (_, backlog) => resource.lows.extend(backlog.map(|backlog| (now.floor(MINUTE), backlog))),
     }
 }
 
-/// Whether counts changed as they do when trouble starts, rather than as they always wander.
-fn moved_oddly(resource: &Resource, before: Counts, after: Counts) -> bool {
-    let count = |count: Option<u64>| count.unwrap_or(0) as f64;
-    let (was, waiting, was_held, held) =
-        (count(before.visible), count(after.visible), count(before.in_flight), count(after.in_flight));
-    if resource.is_dead_letter_queue() {
-        return before.visible != after.visible;
-    }
-    let lowest = resource.lows.iter().rev().take(5).map(|&(_, low)| low as f64).fold(was + was_held, f64::min);
-    let unattended = waiting > was && held == 0.0 && (was > 0.0 || !resource.verdict.lively);
-    let never_clears = was > 0.0 && waiting > was && waiting + held > 2.0 * lowest + 20.0;
-    unattended || never_clears || held > 3.0 * lowest + 50.0
+/// CloudWatch lists a reader for two weeks. One that is not registered and has no recent point was taken away on purpose,
+/// unless it was seen to stop.
+fn retire_old_readers(stream: &mut Resource, now: Time) {
+    let knows_registered = stream.stream().is_some_and(|settings| settings.reader_count == Some(0))
+        || stream.read(Aspect::Readers).succeeded.is_some();
+    let is_retired = |name: &&Text| {
+        let is_silent = stream.metrics.get(Metric::ReaderLag.of(name)).is_some_and(|lag| lag.latest().is_none());
+        let is_missed = stream
+            .verdict
+            .alerts()
+            .any(|alert| alert.part.as_ref() == Some(name) && now - alert.since < GONE_READERS_KEPT);
+        knows_registered && is_silent && !is_missed && !stream.readers.contains(name)
+    };
+    let retired: Vec<Text> = stream.fan_out_readers().filter(is_retired).cloned().collect();
+    stream.retired_readers.retain(|name| !stream.readers.contains(name));
+    stream.retired_readers.extend(retired);
 }
 
 fn counts_from_metrics(queue: &Resource, now: Time) -> Counts {

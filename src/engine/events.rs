@@ -1,12 +1,13 @@
 //! Turns changes in the model into the timeline.
 
-use super::{Engine, Occasion};
+use super::Engine;
 use crate::{
-    catalog::{self, permissions},
+    alerts::Ending,
     model::{
-        Change, Event, Finding, Resource, ResourceId, Rule, Sight, Target, Time, Timeline, Verdict,
+        Change, Event, Finding, Freshness, Resource, ResourceId, Target, Time, Timeline, Verdict,
         units::{duration, plural},
     },
+    services::{self, permissions},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,76 +20,85 @@ pub enum Blindness {
 fn about(id: &ResourceId, finding: &Finding, change: Change, now: Time, text: impl Into<String>) -> Event {
     Event {
         since: finding.since,
+        part: finding.part.clone(),
         finding: Some((finding.rule, finding.severity)),
         ..Event::new(now, change, Some(id), text)
     }
 }
 
-pub(super) fn between(id: &ResourceId, old: &Verdict, new: &Verdict, now: Time, occasion: Occasion) -> Vec<Event> {
-    let alert = |verdict: &Verdict, rule: Rule| {
-        verdict.alerts().find(|finding| finding.rule == rule).map(|finding| finding.severity)
-    };
-    let ended = old.alerts().filter(|finding| alert(new, finding.rule).is_none()).map(|finding| match new.cause() {
-        Some(cause) if finding.rule.is_cause() && cause.rule != finding.rule => {
-            about(id, finding, Change::Withdrawn, now, format!("it now looks like {}", cause.rule.words()))
-        }
-        _ if occasion == Occasion::Retuned && finding.easing_since.is_none() => {
-            about(id, finding, Change::Withdrawn, now, "the configuration changed")
-        }
-        _ => about(id, finding, Change::Resolved, now, format!("after {}", duration(now - finding.since))),
-    });
+/// New alerts come before those that they replace, so that a listener never sees the resource as well in between.
+pub(super) fn between(
+    id: &ResourceId,
+    old: &Verdict,
+    new: &Verdict,
+    ended: &[(Finding, Ending)],
+    now: Time,
+) -> Vec<Event> {
     let changed = new.alerts().filter_map(|finding| {
-        let change = match alert(old, finding.rule) {
+        let change = match old.alerts().find(|was| was.key() == finding.key()).map(|was| was.severity) {
             None => Change::Raised,
             Some(was) if was < finding.severity => Change::Worsened,
             Some(was) if was > finding.severity => Change::Eased,
             Some(_) => return None,
         };
-        Some(about(id, finding, change, now, &finding.summary))
+        Some(about(id, finding, change, now, finding.summary.as_str()))
     });
-    ended.chain(changed).collect()
+    let ended = ended.iter().map(|(finding, ending)| {
+        let (change, text) = match ending {
+            Ending::Resolved => (Change::Resolved, format!("after {}", duration(now - finding.since))),
+            Ending::Replaced(rule) => (Change::Withdrawn, format!("it now looks like {}", rule.words())),
+            Ending::Retuned => (Change::Withdrawn, "the configuration changed".into()),
+            Ending::Gone => (Change::Withdrawn, "the rule no longer applies".into()),
+        };
+        about(id, finding, change, now, text)
+    });
+    changed.chain(ended).collect()
 }
 
 pub fn backdate(timeline: &mut Timeline, id: &ResourceId, old: &Verdict, new: &Verdict) {
     for finding in new.alerts() {
-        if old.alerts().any(|was| was.rule == finding.rule && was.since > finding.since) {
+        if old.alerts().any(|was| was.key() == finding.key() && was.since > finding.since) {
             timeline.backdate(id, finding.rule, finding.since);
         }
-    }
-}
-
-pub fn withdraw(timeline: &mut Timeline, resource: &Resource, now: Time, reason: &str) {
-    for finding in resource.verdict.alerts() {
-        timeline.push(about(&resource.id, finding, Change::Withdrawn, now, reason));
     }
 }
 
 /// A resource's settings and its mappings', by name.
 pub fn settings(resource: &Resource) -> Vec<(String, String)> {
     let own =
-        (catalog::service(resource.id.kind).settings)(resource).into_iter().map(|(name, value)| (name.into(), value));
+        (services::service(resource.id.kind).settings)(resource).into_iter().map(|(name, value)| (name.into(), value));
     let mappings = resource
         .mappings
         .iter()
-        .map(|mapping| (format!("trigger of {}", mapping.function), catalog::describe_mapping(mapping)));
+        .map(|mapping| (format!("trigger of {}", mapping.function), services::describe_mapping(mapping)));
     own.chain(mappings).collect()
 }
 
-pub fn note_settings(timeline: &mut Timeline, resource: &Resource, before: &[(String, String)], now: Time) {
+pub fn setting_changes(resource: &Resource, before: &[(String, String)], now: Time) -> Vec<Event> {
     let after = settings(resource);
-    for (name, was) in before.iter().filter(|setting| !after.contains(setting)) {
+    let change = |(name, was): &(String, String)| {
         let is = after
             .iter()
             .find(|setting| setting.0 == *name && !before.contains(setting))
             .map_or("removed", |(_, is)| is);
-        timeline.push(Event::new(now, Change::Setting, Some(&resource.id), format!("{name}: {was} → {is}")));
-    }
+        Event::new(now, Change::Setting, Some(&resource.id), format!("{name}: {was} → {is}"))
+    };
+    before.iter().filter(|setting| !after.contains(setting)).map(change).collect()
 }
 
 impl Engine {
+    pub(super) fn tell(&mut self, event: Event) {
+        self.news.push(event.clone());
+        self.snapshot.timeline.push(event);
+    }
+
+    pub(super) fn withdraw<'a>(&mut self, id: &ResourceId, alerts: impl Iterator<Item = &'a Finding>, reason: &str) {
+        alerts.for_each(|alert| self.tell(about(id, alert, Change::Withdrawn, self.snapshot.now, reason)));
+    }
+
     pub(super) fn note_blindness(&mut self) {
         let (snapshot, now) = (&self.snapshot, self.snapshot.now);
-        let unseen = snapshot.iter().filter(|resource| resource.verdict.sight() > Sight::Loading).count();
+        let unseen = snapshot.iter().filter(|resource| resource.verdict.freshness() > Freshness::Loading).count();
         let unlisted = snapshot.targets.iter().any(Target::is_failing);
         let blindness = match (snapshot.is_blind(now), unseen > 0 || unlisted) {
             (true, _) => Blindness::Total,
@@ -114,6 +124,6 @@ impl Engine {
                 format!("nothing can be read{reason}"),
             ),
         };
-        self.snapshot.timeline.push(Event { since, ..Event::new(now, change, None, text) });
+        self.tell(Event { since, ..Event::new(now, change, None, text) });
     }
 }

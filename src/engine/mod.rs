@@ -2,21 +2,27 @@
 
 mod absorb;
 mod events;
+mod inheritance;
 mod links;
 mod restate;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use events::Blindness;
 
 use crate::{
+    alerts::{self, Judgement, Occasion},
     model::{
-        Alarm, Change, Event, Fact, Kind, MINUTE, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId,
-        Snapshot, Target, TargetId, Time,
+        Alarm, Change, Event, Fact, Finding, Kind, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId,
+        Snapshot, StreamReader, Survey, Target, TargetId, Time,
     },
-    rules::{self, Policies},
+    rules::Policies,
+    services,
 };
 
 #[derive(Clone)]
@@ -30,22 +36,19 @@ pub struct Engine {
     links_are_stale: bool,
     blindness: Blindness,
     missing_checked: Time,
+    /// Alerts from before this engine began, on resources that have not appeared yet.
+    inherited: BTreeMap<ResourceId, Vec<Finding>>,
+    /// What has happened since it was last asked for. Unlike the timeline, it forgets nothing.
+    news: Vec<Event>,
+    /// The resources that have changed since they were last asked for.
+    touched: BTreeSet<ResourceId>,
 }
 
 #[derive(Clone, Default)]
 struct Attachments {
     mappings: Arc<Vec<Mapping>>,
     alarms: Arc<Vec<Alarm>>,
-}
-
-/// Why resources are being judged.
-#[derive(Clone, Copy, PartialEq)]
-enum Occasion {
-    /// The first verdicts are reached as reads arrive, and must not depend on the order in which they did.
-    Starting,
-    Routine,
-    /// The settings changed, so a finding that they clear ends at once, and not by a recovery.
-    Retuned,
+    readers: BTreeMap<Survey, Arc<Vec<StreamReader>>>,
 }
 
 impl Engine {
@@ -59,6 +62,9 @@ impl Engine {
             links_are_stale: false,
             blindness: Blindness::None,
             missing_checked: Time::default(),
+            inherited: BTreeMap::new(),
+            news: Vec::new(),
+            touched: BTreeSet::new(),
         }
     }
 
@@ -71,7 +77,23 @@ impl Engine {
         &self.snapshot
     }
 
+    pub fn policies(&self) -> &Arc<Policies> {
+        &self.policies
+    }
+
+    /// The events of the last observation or change of settings.
+    pub fn news(&self) -> &[Event] {
+        &self.news
+    }
+
+    /// The resources that the last observation changed.
+    pub fn touched(&self) -> &BTreeSet<ResourceId> {
+        &self.touched
+    }
+
     pub fn apply(&mut self, observation: &Observation) {
+        self.news.clear();
+        self.touched.clear();
         if let Fact::Earlier(earlier) = &observation.fact {
             return self.recall(earlier, observation.at);
         }
@@ -79,8 +101,7 @@ impl Engine {
         self.absorb(observation);
         // A clock that was fast is put back by AWS's first answer.
         self.snapshot.first_seen = Some(self.snapshot.first_seen.map_or(now, |first| first.min(now)));
-        let is_starting = self.snapshot.has_watched_under(MINUTE, now);
-        self.judge(if is_starting { Occasion::Starting } else { Occasion::Routine });
+        self.judge(Occasion::Routine);
         if matches!(observation.fact, Fact::Tick { .. }) {
             self.note_blindness();
         }
@@ -98,14 +119,22 @@ impl Engine {
             Fact::Named { target, id } => self.watch(id, *target, Origin::Named),
             Fact::Surveyed { target, survey, found } => self.absorb_survey(*target, *survey, found),
             Fact::Read(replies) => replies.iter().for_each(|(id, reply)| self.absorb_reply(id, reply)),
-            Fact::Planned(pace) => self.snapshot.pace = pace.clone(),
+            Fact::Planned(pace) => self.snapshot.set_pace(pace.clone()),
             Fact::Tick { usage, skew } => {
                 (self.snapshot.usd_spent, self.snapshot.skew) = (self.prices.of(*usage), (*skew).into());
                 self.recheck_missing();
-                let expired = self.snapshot.iter().filter(|resource| rules::has_expired(resource, &self.snapshot));
+                self.close_unclaimed();
+                let expired = self.snapshot.iter().filter(|resource| alerts::is_due(resource, &self.snapshot));
                 self.dirty.extend(expired.map(|resource| resource.id.clone()));
             }
-            Fact::Note(text) => self.snapshot.timeline.push(Event::new(now, Change::Note, None, text.as_str())),
+            Fact::Note(text) => self.tell(Event::new(now, Change::Note, None, text.as_str())),
+            Fact::Finished => {
+                self.snapshot.is_finished = true;
+                self.dirty.extend(
+                    self.snapshot.iter().filter(|it| it.verdict.awaiting_since.is_some()).map(|it| it.id.clone()),
+                );
+            }
+            Fact::Standing(alerts) => self.inherit(alerts),
             Fact::Earlier(_) => {}
         }
         if std::mem::take(&mut self.links_are_stale) {
@@ -115,6 +144,7 @@ impl Engine {
 
     pub fn retune(&mut self, policies: Arc<Policies>, prices: Prices) {
         (self.policies, self.prices) = (policies, prices);
+        self.news.clear();
         self.dirty.extend(self.snapshot.resources.keys().cloned());
         self.judge(Occasion::Retuned);
     }
@@ -127,7 +157,12 @@ impl Engine {
             Some(_) => {}
             None => {
                 self.snapshot.missing.remove(id);
-                self.snapshot.resources.insert(id.clone(), Arc::new(Resource::new(id.clone(), target, origin)));
+                let mut resource = Resource::new(id.clone(), target, origin);
+                if let Some(alerts) = self.inherited.remove(id) {
+                    inheritance::restore(&mut resource, alerts);
+                }
+                self.snapshot.resources.insert(id.clone(), Arc::new(resource));
+                self.touched.insert(id.clone());
                 self.links_are_stale = true;
             }
         }
@@ -135,7 +170,7 @@ impl Engine {
 
     fn forget(&mut self, id: &ResourceId) {
         if let Some(resource) = self.snapshot.resources.remove(id) {
-            events::withdraw(&mut self.snapshot.timeline, &resource, self.snapshot.now, "it is no longer there");
+            self.withdraw(id, resource.verdict.alerts(), "it is no longer there");
             self.links_are_stale = true;
         }
     }
@@ -161,24 +196,29 @@ impl Engine {
 
     /// Returns the neighbours that the new verdict could affect.
     fn judge_one(&mut self, id: &ResourceId, occasion: Occasion) -> Vec<ResourceId> {
-        let Some(resource) = self.snapshot.get(id) else { return Vec::new() };
-        let easing = if occasion == Occasion::Routine { rules::EASING } else { 0 };
-        let mut verdict = rules::judge(resource, &self.snapshot, &self.policies.of(&id.name), easing);
-        let old = Arc::clone(&resource.verdict);
-        if occasion == Occasion::Retuned {
-            verdict.recovered_at = old.recovered_at;
+        let Some(shared) = self.snapshot.resources.get_mut(id) else { return Vec::new() };
+        let policy = self.policies.of(shared);
+        let role = services::role(shared, &policy);
+        if role != shared.role {
+            Arc::make_mut(shared).role = role;
         }
-        if verdict == *old {
+        let resource = Arc::clone(shared);
+        let (Judgement { verdict, ended }, old) =
+            (alerts::judge(&resource, &self.snapshot, &policy, occasion), &resource.verdict);
+        self.touched.insert(id.clone());
+        if verdict == **old {
             return Vec::new();
         }
-        let changes = events::between(id, &old, &verdict, self.snapshot.now, occasion);
-        let matters = !changes.is_empty() || verdict.state != old.state || verdict.metrics_sight != old.metrics_sight;
+        let changes = events::between(id, old, &verdict, &ended, self.snapshot.now);
+        let matters =
+            !changes.is_empty() || verdict.state != old.state || verdict.metrics_freshness != old.metrics_freshness;
         let links = resource.upstream.iter().chain(&resource.downstream).filter(|_| matters);
         let neighbours = links.map(|link| link.other.clone()).collect();
-        events::backdate(&mut self.snapshot.timeline, id, &old, &verdict);
+        events::backdate(&mut self.snapshot.timeline, id, old, &verdict);
         for event in changes {
-            self.snapshot.timeline.push(event);
+            self.tell(event);
         }
+        drop(resource);
         if let Some(resource) = self.snapshot.resources.get_mut(id) {
             Arc::make_mut(resource).verdict = Arc::new(verdict);
         }

@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use super::Engine;
 use crate::model::{
-    Aspect, Cause, Fact, Failure, Found, Observation, Operation, Origin, Reply, Resource, Survey, TargetId, Time,
+    Aspect, Fact, Failure, Fault, Found, Observation, Operation, Origin, Reply, Resource, Survey, TargetId, Time,
 };
 
 impl Engine {
@@ -48,11 +48,24 @@ impl Engine {
             .filter(|it| !it.outlets.is_empty())
             .map(|it| (it.id.clone(), Reply::Outlets(it.outlets.clone())));
         facts.extend(Fact::reads(settings.chain(outlets).collect()));
-        let gone = Reply::Failed(Aspect::Settings, Failure::new(Operation::GetQueueAttributes, Cause::Gone, ""));
+        let gone = Reply::Failed(Aspect::Settings, Failure::new(Operation::GetQueueAttributes, Fault::Gone, ""));
         facts.extend(Fact::reads(snapshot.missing.iter().map(|id| (id.clone(), gone.clone())).collect()));
         let reads =
             reads.into_iter().flat_map(|(at, replies)| Fact::reads(replies).map(move |fact| Observation { at, fact }));
-        let earlier = facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads);
+        let samples = snapshot
+            .iter()
+            .filter_map(|it| Some((it.read(Aspect::Settings).succeeded?, it)))
+            .filter(|(_, it)| it.samples.all().len() > 1 && it.read(Aspect::Settings).outage.is_none());
+        let samples = samples.map(|(at, it)| Observation {
+            at,
+            fact: Fact::Read(vec![(it.id.clone(), Reply::Samples(it.samples.clone()))]),
+        });
+        let alerts: Vec<_> = snapshot.alerts().map(|(id, alert)| (id.clone(), alert.clone())).collect();
+        let alerts = alerts
+            .chunks(Fact::BATCH)
+            .map(|alerts| Observation { at: snapshot.now, fact: Fact::Standing(alerts.into()) });
+        let earlier =
+            facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads).chain(samples).chain(alerts);
         // The last is an ordinary observation, so that the whole is judged, once and as of now.
         let facts = earlier.map(|it| Fact::Earlier(Box::new(it))).chain([Fact::Planned(snapshot.pace.clone())]);
         facts.map(|fact| Observation { at: snapshot.now, fact }).collect()
@@ -71,6 +84,9 @@ impl Engine {
             Survey::Identity => Found::Account(self.snapshot.targets[target].account.clone().unwrap_or_default()),
             Survey::Mappings => Found::Mappings(self.attachments[target].mappings.to_vec()),
             Survey::Alarms => Found::Alarms(self.attachments[target].alarms.to_vec()),
+            Survey::Readers | Survey::StreamQueues => Found::Readers(
+                self.attachments[target].readers.get(&survey).map(|readers| readers.to_vec()).unwrap_or_default(),
+            ),
             Survey::List(kind) => {
                 let listed = self
                     .snapshot
@@ -85,15 +101,17 @@ impl Engine {
 fn reply(resource: &Resource, aspect: Aspect) -> Option<Reply> {
     Some(match aspect {
         Aspect::Settings => Reply::Settings(Box::new(resource.settings.as_deref()?.clone()), resource.counts),
+        Aspect::Metrics if resource.is_glanced => Reply::Glance((*resource.metrics).clone()),
         Aspect::Metrics => Reply::Metrics((*resource.metrics).clone()),
         Aspect::Activity => Reply::Activity(resource.last_active),
         Aspect::EarlierDays => Reply::EarlierDays(resource.earlier_days.as_deref()?.clone()),
+        Aspect::EarlierTraffic => Reply::EarlierTraffic(resource.earlier_traffic.as_deref()?.clone()),
         Aspect::Readers => Reply::Readers(resource.readers.clone()),
         Aspect::Outlets => Reply::Outlets(resource.outlets.clone()),
         Aspect::Functions => Reply::Functions(resource.functions.clone()),
         Aspect::Sources => Reply::Sources(resource.unwatched_sources.clone()),
         Aspect::Redrive => Reply::Redrive(resource.redrive.clone()),
         Aspect::Tags => Reply::Tags(resource.tags.clone()),
-        Aspect::History | Aspect::Shards | Aspect::ShardMetrics => return None,
+        Aspect::Pulse | Aspect::History | Aspect::Comparison | Aspect::Shards | Aspect::ShardMetrics => return None,
     })
 }

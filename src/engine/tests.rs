@@ -1,6 +1,6 @@
 use super::*;
 use crate::model::{
-    Aspect, Cause, Counts, Failure, Found, Operation, QueueSettings, RedrivePolicy, Reply, Rule, Scope, Settings,
+    Aspect, Counts, Failure, Fault, Found, Operation, QueueSettings, RedrivePolicy, Reply, Rule, Scope, Settings,
     State, Survey, TargetLabel, Usage,
 };
 
@@ -59,7 +59,7 @@ fn a_watched_queue_brings_its_dlq_and_takes_it_away() {
 #[test]
 fn a_dlq_that_does_not_exist_is_missing_and_not_unknown() {
     let mut engine = watching_orders();
-    let gone = Reply::Failed(Aspect::Settings, Failure::new(Operation::GetQueueAttributes, Cause::Gone, ""));
+    let gone = Reply::Failed(Aspect::Settings, Failure::new(Operation::GetQueueAttributes, Fault::Gone, ""));
     at(&mut engine, 2, Fact::Read(vec![(id("parked"), gone)]));
     assert_eq!((engine.snapshot().state(), engine.snapshot().missing.first()), (State::Idle, Some(&id("parked"))));
 }

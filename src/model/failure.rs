@@ -1,24 +1,10 @@
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::{ResourceId, TargetId, Text, Time};
 
 /// Every AWS operation that queuewatch can call. All of them only read.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    EnumIter,
-    EnumString,
-    IntoStaticStr,
-    Serialize,
-    Deserialize,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr, Serialize, Deserialize)]
 pub enum Operation {
     GetCallerIdentity,
     AssumeRole,
@@ -35,6 +21,9 @@ pub enum Operation {
     ListStreamConsumers,
     ListShards,
     ListTagsForStream,
+    /// Kinesis's `ListQueues`, which shares its name with SQS's.
+    #[strum(serialize = "ListQueues")]
+    ListStreamQueues,
     ListEventSourceMappings,
     GetFunctionConcurrency,
     GetFunctionConfiguration,
@@ -51,7 +40,7 @@ pub enum Operation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Cause {
+pub enum Fault {
     Expired,
     Credentials,
     Clock,
@@ -64,7 +53,7 @@ pub enum Cause {
     Gone,
 }
 
-impl Cause {
+impl Fault {
     pub fn words(self) -> &'static str {
         match self {
             Self::Expired => "sign-in expired",
@@ -88,7 +77,7 @@ impl Cause {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub operation: Operation,
-    pub cause: Cause,
+    pub cause: Fault,
     pub message: Text,
     /// Whether it came inside a successful call, which AWS charges for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -96,7 +85,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(operation: Operation, cause: Cause, message: impl Into<Text>) -> Self {
+    pub fn new(operation: Operation, cause: Fault, message: impl Into<Text>) -> Self {
         Self { operation, cause, message: message.into(), is_billed: false }
     }
 

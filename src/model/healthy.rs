@@ -31,7 +31,7 @@ impl Healthy {
             Self::Batching => "messages wait out the consumer's batch window",
             Self::LongJobs => "the old messages are being worked on, under long or renewed leases",
             Self::Retrying => "some deliveries are retried, and they are a small share",
-            Self::Spike => "the age jumped faster than time passes, so it is ignored unless it lasts",
+            Self::Spike => "the age jumped faster than time passes, so it is ignored unless it lasts three minutes",
             Self::YoungBacklog => "many messages wait, but none for long",
             Self::Delayed => "messages are waiting out their delay",
             Self::OneGroup => "one FIFO group at a time, and it keeps up",

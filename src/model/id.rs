@@ -20,12 +20,23 @@ pub enum Kind {
     ScheduleGroup,
     ConsumerGroup,
     Kms,
+    TableStream,
 }
 
 impl Kind {
     /// Queues and streams are the product's subject: not seeing them is being blind.
     pub fn is_core(self) -> bool {
         matches!(self, Self::Queue | Self::Stream)
+    }
+
+    /// Whether a call lists them. The other kinds are watched because a queue's key or a mapping names them.
+    pub fn is_listed(self) -> bool {
+        !matches!(self, Self::Kms | Self::TableStream)
+    }
+
+    /// Whether each of its readers needs every record, and has a lag of its own.
+    pub fn is_stream(self) -> bool {
+        matches!(self, Self::Stream | Self::TableStream)
     }
 }
 
@@ -72,6 +83,7 @@ impl ResourceId {
             "sqs" => (Kind::Queue, resource),
             "sns" => (Kind::Topic, resource),
             "kinesis" => (Kind::Stream, resource.strip_prefix("stream/")?.split('/').next()?),
+            "dynamodb" => (Kind::TableStream, resource.strip_prefix("table/")?.split_once("/stream/")?.0),
             "events" => (Kind::Rule, resource.strip_prefix("rule/")?),
             "pipes" => (Kind::Pipe, resource.strip_prefix("pipe/")?),
             _ => return None,
@@ -118,6 +130,7 @@ impl ResourceId {
             Kind::Rule => ("events", "rule/"),
             Kind::Pipe => ("pipes", "pipe/"),
             Kind::ScheduleGroup => ("scheduler", "schedule-group/"),
+            Kind::TableStream => ("dynamodb", "table/"),
             Kind::ConsumerGroup | Kind::Kms => return None,
         };
         let Scope { account, region } = &self.scope;

@@ -1,9 +1,10 @@
 use serde::{Deserialize, Serialize};
+use strum::EnumCount;
 
 use super::{HOUR, MINUTE, Seconds, Series, Text, Time};
 
-/// A CloudWatch metric with one statistic. The catalog gives each its AWS name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// A CloudWatch metric with one statistic. The services gives each its AWS name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumCount, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
     OldestAge,
@@ -17,6 +18,7 @@ pub enum Metric {
     NoisyGroups,
     QuietAge,
     QuietVisible,
+    Duplicates,
 
     IteratorAge,
     IteratorAgeAverage,
@@ -30,12 +32,18 @@ pub enum Metric {
     ShardRecords,
     ShardBytes,
     ShardIteratorAge,
+    QueuedRecords,
+    AcknowledgedRecords,
 
     Invocations,
     FunctionErrors,
     FunctionThrottles,
     Concurrency,
     FunctionDuration,
+    FunctionLag,
+    MappingInvoked,
+    MappingFailed,
+    MappingDropped,
 
     Published,
     Delivered,
@@ -59,6 +67,7 @@ pub enum Metric {
     ScheduleAttempts,
     ScheduleErrors,
     ScheduleDrops,
+    ScheduleDeadLetters,
 
     OffsetLag,
     TimeLag,
@@ -75,6 +84,23 @@ pub struct SeriesKey {
 }
 
 impl Metric {
+    /// Whether Lambda publishes it, on a timetable of its own, rather than the resource's own service.
+    pub fn is_from_lambda(self) -> bool {
+        use Metric as M;
+        matches!(
+            self,
+            M::Invocations
+                | M::FunctionErrors
+                | M::FunctionThrottles
+                | M::Concurrency
+                | M::FunctionDuration
+                | M::FunctionLag
+                | M::MappingInvoked
+                | M::MappingFailed
+                | M::MappingDropped
+        )
+    }
+
     pub fn of(self, part: &Text) -> SeriesKey {
         SeriesKey { metric: self, part: Some(part.clone()) }
     }
@@ -105,10 +131,14 @@ impl Metrics {
         self.0.iter()
     }
 
-    /// The newest minute for which the resource itself, rather than a part of it, has a point.
+    /// The series that the resource's own service publishes.
+    pub fn own(&self) -> impl Iterator<Item = &Series> {
+        self.0.iter().filter(|(key, _)| !key.metric.is_from_lambda()).map(|(_, series)| series)
+    }
+
+    /// The newest minute for which the resource's own service has published a point.
     pub fn newest(&self) -> Option<Time> {
-        let own = self.0.iter().filter(|(key, _)| key.part.is_none());
-        own.filter_map(|(_, series)| Some(series.latest()?.0)).max()
+        self.own().filter_map(|series| Some(series.latest()?.0)).max()
     }
 
     /// Our history with a later read laid over it. Series that are no longer read are dropped.

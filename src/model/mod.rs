@@ -1,6 +1,8 @@
 //! What queuewatch knows, as plain data. Nothing here does I/O or reads a clock.
 
 mod acknowledgement;
+mod check;
+mod consumer;
 mod failure;
 mod healthy;
 mod id;
@@ -10,6 +12,7 @@ mod pace;
 mod read;
 mod resource;
 mod rule;
+mod samples;
 mod series;
 mod settings;
 mod signal;
@@ -22,19 +25,22 @@ pub mod units;
 mod verdict;
 
 pub use acknowledgement::{Acknowledgement, Acknowledgements};
-pub use failure::{Cause, Failure, Operation, Problem};
+pub use check::Check;
+pub use consumer::{Function, Mapping, StreamReader};
+pub use failure::{Failure, Fault, Operation, Problem};
 pub use healthy::Healthy;
 pub use id::{Arn, Kind, ResourceId, Scope};
 pub use metric::{Metric, Metrics, SeriesKey};
 pub use observation::{Fact, Found, Listing, Observation, Reply};
 pub use pace::{Attention, Cadence, Focus, Pace, Prices, Usage};
-pub use read::{Aspect, Outage, Read, Sight, Survey};
-pub use resource::{Counts, Link, Origin, Resource, Role};
-pub use rule::Rule;
+pub use read::{Aspect, Freshness, Outage, Read, Survey};
+pub use resource::{Counts, Link, Origin, Relation, Resource, Role};
+pub use rule::{Claim, Rule, Symptom};
+pub use samples::{Sample, Samples};
 pub use series::{Series, Window};
 pub use settings::{
-    Alarm, ConsumerGroupSettings, Endpoint, Function, Mapping, Outlet, PipeSettings, QueueSettings, Redrive,
-    RedrivePolicy, RuleSettings, Settings, StreamSettings,
+    Alarm, ConsumerGroupSettings, Endpoint, Outlet, PipeSettings, QueueSettings, Redrive, RedrivePolicy, RuleSettings,
+    Settings, StreamSettings,
 };
 pub use signal::{Gauge, Levels, Signal};
 pub use snapshot::{Mode, Snapshot, Target, TargetId, TargetLabel};
@@ -42,4 +48,4 @@ pub use state::{Severity, State};
 pub use text::Text;
 pub use time::{DAY, HOUR, MINUTE, Seconds, Time, Zone};
 pub use timeline::{Change, Event, Timeline};
-pub use verdict::{Finding, Forecast, Remedy, Usual, Verdict, Vitals};
+pub use verdict::{Excuse, Finding, Forecast, Phase, Remedy, Trend, Verdict, Vitals};

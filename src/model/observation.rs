@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Alarm, Aspect, Counts, Failure, Function, Mapping, Metrics, Outlet, Pace, Redrive, ResourceId, Settings, Survey,
-    TargetId, TargetLabel, Text, Time, Usage,
+    Alarm, Aspect, Counts, Failure, Finding, Function, Mapping, Metrics, Outlet, Pace, Redrive, ResourceId, Samples,
+    Seconds, Settings, StreamReader, Survey, TargetId, TargetLabel, Text, Time, Usage,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,16 +38,25 @@ pub enum Fact {
         skew: i32,
     },
     Note(Text),
+    /// No more reads are coming, so no verdict waits for one.
+    Finished,
+    /// Alerts that stood when an earlier part of a recording, or an earlier run, ended. They stand until seen to clear.
+    Standing(Vec<(ResourceId, Finding)>),
     /// What an earlier part of a recording had seen, with the time when it saw it.
     Earlier(Box<Observation>),
 }
 
 impl Fact {
+    /// How many replies or alerts go on one line of a recording.
+    pub const BATCH: usize = 250;
+
     /// Replies in batches small enough for a line of a recording.
     pub fn reads(replies: Vec<(ResourceId, Reply)>) -> impl Iterator<Item = Self> {
         let mut replies = replies.into_iter();
         std::iter::from_fn(move || {
-            Some(replies.by_ref().take(250).collect::<Vec<_>>()).filter(|batch| !batch.is_empty()).map(Self::Read)
+            Some(replies.by_ref().take(Self::BATCH).collect::<Vec<_>>())
+                .filter(|batch| !batch.is_empty())
+                .map(Self::Read)
         })
     }
 }
@@ -60,6 +69,7 @@ pub enum Found {
     Resources(Vec<Listing>),
     Mappings(Vec<Mapping>),
     Alarms(Vec<Alarm>),
+    Readers(Vec<StreamReader>),
     Failed(Failure),
 }
 
@@ -84,11 +94,19 @@ pub enum Reply {
     Settings(Box<Settings>, Option<Counts>),
     /// A queue's counts, with its settings as they were.
     Counts(Counts),
+    /// The live counts that an earlier part of a recording had gathered.
+    Samples(Samples),
     Metrics(Metrics),
+    /// The last minutes only, as a first read in a large account.
+    Glance(Metrics),
     /// When there was last traffic, if there was any in the hours probed.
     Activity(Option<Time>),
+    Pulse(Metrics),
     EarlierDays(Metrics),
+    EarlierTraffic(Metrics),
     History(Metrics),
+    /// The metrics of so many seconds ago, moved forward to now.
+    Comparison(Seconds, Metrics),
     Shards(Vec<Text>),
     ShardMetrics(Metrics),
     Readers(Vec<Text>),
@@ -103,11 +121,14 @@ pub enum Reply {
 impl Reply {
     pub fn aspect(&self) -> Aspect {
         match self {
-            Self::Settings(..) | Self::Counts(_) => Aspect::Settings,
-            Self::Metrics(_) => Aspect::Metrics,
+            Self::Settings(..) | Self::Counts(_) | Self::Samples(_) => Aspect::Settings,
+            Self::Metrics(_) | Self::Glance(_) => Aspect::Metrics,
             Self::Activity(_) => Aspect::Activity,
+            Self::Pulse(_) => Aspect::Pulse,
             Self::EarlierDays(_) => Aspect::EarlierDays,
+            Self::EarlierTraffic(_) => Aspect::EarlierTraffic,
             Self::History(_) => Aspect::History,
+            Self::Comparison(..) => Aspect::Comparison,
             Self::Shards(_) => Aspect::Shards,
             Self::ShardMetrics(_) => Aspect::ShardMetrics,
             Self::Readers(_) => Aspect::Readers,

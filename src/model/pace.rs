@@ -8,12 +8,12 @@ use super::{DAY, MINUTE, ResourceId, Seconds};
 #[strum(serialize_all = "lowercase")]
 pub enum Attention {
     Selected,
-    /// In trouble, close to it, or with counts that moved oddly.
+    /// In trouble, or odd enough to be pending.
     Suspect,
-    /// Carries traffic and has no cheap counts, so only metrics can show trouble.
+    /// Carries traffic that no cheap counts show, so only metrics can show its trouble.
     Metered,
     /// A queue that holds messages or carries traffic.
-    Moving,
+    Active,
     /// An empty dead-letter queue.
     Guarding,
     Resting,
@@ -25,6 +25,10 @@ pub struct Focus {
     pub selected: Option<ResourceId>,
     /// The range on the selected resource's detail screen, while that is open.
     pub detail: Option<Seconds>,
+    /// How long ago the stretch is that is laid behind its charts.
+    pub comparison: Option<Seconds>,
+    /// Whether all that is watched is read as if it were selected.
+    pub is_on_everything: bool,
 }
 
 /// The seconds between reads. For guarding and resting resources, `metrics` paces the activity probe.
@@ -46,22 +50,13 @@ pub struct Pace {
 
 impl Pace {
     /// What a read may take beyond its interval: time in the queue, and a timeout.
-    const GRACE: Seconds = MINUTE;
+    pub const GRACE: Seconds = MINUTE;
 
     pub fn of(&self, attention: Attention) -> Cadence {
         self.cadences[attention as usize]
     }
 
-    /// The age past which counts are stale, whichever attention they were read under.
-    pub fn max_counts_age(&self) -> Seconds {
-        self.slowest(|cadence| cadence.counts)
-    }
-
-    pub fn max_metrics_age(&self) -> Seconds {
-        self.slowest(|cadence| cadence.metrics)
-    }
-
-    fn slowest(&self, interval: impl Fn(&Cadence) -> u32) -> Seconds {
+    pub(super) fn max_age(&self, interval: fn(&Cadence) -> u32) -> Seconds {
         Seconds::from(self.cadences.iter().map(interval).max().unwrap_or(0)).min(7 * DAY) * 5 / 4 + Self::GRACE
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::{EnumCount, EnumIter};
 
-use super::{Failure, Kind, Seconds, Time};
+use super::{Failure, Fault, Kind, Seconds, Time};
 
 /// Something that is read about one resource, on a schedule of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount, EnumIter, Serialize, Deserialize)]
@@ -14,10 +14,16 @@ pub enum Aspect {
     Metrics,
     /// One metric that tells whether a resting resource has had any traffic.
     Activity,
-    /// The past week, coarsely, to tell a night from an outage.
+    /// The few series that tell whether a busy resource needs a full read before its turn.
+    Pulse,
+    /// The past week by the hour, which shows what is routine.
     EarlierDays,
+    /// The past week's traffic by the minute, which shows how long it is usually silent.
+    EarlierTraffic,
     /// The long range that the detail screen shows.
     History,
+    /// The same range a day or a week earlier.
+    Comparison,
     Shards,
     ShardMetrics,
     Readers,
@@ -31,6 +37,21 @@ pub enum Aspect {
 }
 
 impl Aspect {
+    /// Whether it is read from CloudWatch, at a price for each series.
+    pub fn is_metrics(self) -> bool {
+        matches!(
+            self,
+            Self::Metrics
+                | Self::Activity
+                | Self::Pulse
+                | Self::EarlierDays
+                | Self::EarlierTraffic
+                | Self::History
+                | Self::Comparison
+                | Self::ShardMetrics
+        )
+    }
+
     /// Whether a resource's state cannot be told without it.
     pub fn is_essential(self) -> bool {
         matches!(self, Self::Settings | Self::Metrics | Self::Activity | Self::Readers)
@@ -45,11 +66,15 @@ pub enum Survey {
     List(Kind),
     Mappings,
     Alarms,
+    /// The fan-out readers that have published a lag lately, registered or not.
+    Readers,
+    /// Kinesis queues, each of which reads one stream.
+    StreamQueues,
 }
 
 /// How far a value can be trusted, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sight {
+pub enum Freshness {
     Fresh,
     #[default]
     Loading,
@@ -69,12 +94,14 @@ pub struct Outage {
 pub struct Read {
     pub tried: Option<Time>,
     pub succeeded: Option<Time>,
+    /// The success before the last one. What happened between the two is seen for the first time.
+    pub previous: Option<Time>,
     pub outage: Option<Arc<Outage>>,
 }
 
 impl Read {
     pub fn succeed(&mut self, at: Time) {
-        *self = Self { tried: Some(at), succeeded: Some(at), outage: None };
+        *self = Self { tried: Some(at), succeeded: Some(at), previous: self.succeeded, outage: None };
     }
 
     pub fn fail(&mut self, at: Time, failure: &Failure) {
@@ -83,12 +110,16 @@ impl Read {
         self.outage = Some(Arc::new(Outage { failure: failure.clone(), since }));
     }
 
-    pub fn sight(&self, now: Time, max_age: Seconds) -> Sight {
+    pub fn has_failed_with(&self, fault: Fault) -> bool {
+        self.outage.as_ref().is_some_and(|outage| outage.failure.cause == fault)
+    }
+
+    pub fn freshness(&self, now: Time, max_age: Seconds) -> Freshness {
         match (self.succeeded, &self.outage) {
-            (None, None) => Sight::Loading,
-            (None, Some(_)) => Sight::Unavailable,
-            (Some(at), None) if now - at <= max_age => Sight::Fresh,
-            (Some(_), _) => Sight::Stale,
+            (None, None) => Freshness::Loading,
+            (None, Some(_)) => Freshness::Unavailable,
+            (Some(at), None) if now - at <= max_age => Freshness::Fresh,
+            (Some(_), _) => Freshness::Stale,
         }
     }
 }

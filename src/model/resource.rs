@@ -1,11 +1,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use strum::EnumCount;
+use strum::{Display, EnumCount, EnumIter};
 
 use super::{
-    Alarm, Aspect, Function, Mapping, Metrics, Outlet, QueueSettings, Read, Redrive, ResourceId, Settings,
-    StreamSettings, TargetId, Text, Time, Verdict,
+    Alarm, Aspect, Function, Kind, Mapping, Metrics, Outlet, QueueSettings, Read, Redrive, ResourceId, Samples,
+    Seconds, Settings, StreamReader, StreamSettings, TargetId, Text, Time, Verdict,
 };
 
 /// A queue's live message counts. One that AWS left out is `None`.
@@ -31,6 +31,14 @@ impl Counts {
     }
 }
 
+/// What a queue is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter)]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    Work,
+    Dlq,
+}
+
 /// Why a resource is watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -42,7 +50,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum Relation {
     Delivers,
     DeadLetters,
     EncryptsWith,
@@ -51,7 +59,7 @@ pub enum Role {
 /// An edge to or from another resource, which may not be watched.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Link {
-    pub role: Role,
+    pub relation: Relation,
     pub other: ResourceId,
 }
 
@@ -65,24 +73,35 @@ pub struct Resource {
 
     pub settings: Option<Arc<Settings>>,
     pub counts: Option<Counts>,
-    /// The lowest backlog seen live in each recent minute, oldest first.
-    pub lows: Vec<(Time, u64)>,
-    /// When the live counts last moved in a way that deserves a look at the metrics.
-    pub stirred: Option<Time>,
+    pub samples: Samples,
 
     pub metrics: Arc<Metrics>,
+    /// Whether only the last minutes of the metrics have been read so far.
+    pub is_glanced: bool,
     /// The last traffic that the activity probe saw.
     pub last_active: Option<Time>,
+    pub pulse: Option<Arc<Metrics>>,
     pub earlier_days: Option<Arc<Metrics>>,
+    pub earlier_traffic: Option<Arc<Metrics>>,
     pub history: Option<Arc<Metrics>>,
+    /// The metrics of so many seconds ago, moved forward to now.
+    pub comparison: Option<(Seconds, Arc<Metrics>)>,
     pub shard_metrics: Option<Arc<Metrics>>,
 
     pub shards: Vec<Text>,
+    /// The fan-out readers that are registered.
     pub readers: Vec<Text>,
+    /// Kinesis queues, and the fan-out readers that have read lately, registered or not.
+    pub seen_readers: Vec<StreamReader>,
+    /// Those of them that are no longer registered, and last read long ago.
+    pub retired_readers: Vec<Text>,
     pub outlets: Vec<Outlet>,
     pub mappings: Vec<Mapping>,
     pub functions: Vec<Function>,
     pub unwatched_sources: Vec<ResourceId>,
+    /// The functions whose mappings send their failures here.
+    pub failing_functions: Vec<Text>,
+    pub role: Role,
     pub redrive: Option<Redrive>,
     pub tags: BTreeMap<Text, Text>,
     pub alarms: Vec<Alarm>,
@@ -101,19 +120,26 @@ impl Resource {
             reads: Default::default(),
             settings: None,
             counts: None,
-            lows: Vec::new(),
-            stirred: None,
+            samples: Samples::default(),
             metrics: Arc::default(),
+            is_glanced: false,
+            comparison: None,
+            retired_readers: Vec::new(),
             last_active: None,
+            pulse: None,
             earlier_days: None,
+            earlier_traffic: None,
             history: None,
             shard_metrics: None,
             shards: Vec::new(),
             readers: Vec::new(),
+            seen_readers: Vec::new(),
             outlets: Vec::new(),
             mappings: Vec::new(),
             functions: Vec::new(),
             unwatched_sources: Vec::new(),
+            failing_functions: Vec::new(),
+            role: Role::Work,
             redrive: None,
             tags: BTreeMap::new(),
             alarms: Vec::new(),
@@ -125,6 +151,21 @@ impl Resource {
 
     pub fn read(&self, aspect: Aspect) -> &Read {
         &self.reads[aspect as usize]
+    }
+
+    /// Whether an aspect is still to be tried. A glance at the metrics is not all of them.
+    pub fn lacks(&self, aspect: Aspect) -> bool {
+        let read = self.read(aspect);
+        read.tried.is_none() || (aspect == Aspect::Metrics && self.is_glanced && read.outage.is_none())
+    }
+
+    /// Whether it delivers to places that take a read of their own to learn.
+    pub fn has_outlets(&self) -> bool {
+        match self.settings.as_deref() {
+            // A pipe from a queue uses that queue's DLQ.
+            Some(Settings::Pipe(pipe)) => pipe.source.resource().is_none_or(|source| source.kind != Kind::Queue),
+            _ => matches!(self.id.kind, Kind::Topic | Kind::Rule),
+        }
     }
 
     /// Whether messages have come, by the live counts or the activity probe, since the metrics were last read.
@@ -160,23 +201,43 @@ impl Resource {
 
     /// Whatever dead-letters into this queue. Nothing on a queue itself says that it is a DLQ.
     pub fn dead_letter_sources(&self) -> impl Iterator<Item = &ResourceId> {
-        with_role(&self.upstream, Role::DeadLetters)
+        related(&self.upstream, Relation::DeadLetters)
     }
 
     pub fn dead_letter_queues(&self) -> impl Iterator<Item = &ResourceId> {
-        with_role(&self.downstream, Role::DeadLetters)
+        related(&self.downstream, Relation::DeadLetters)
     }
 
     pub fn producers(&self) -> impl Iterator<Item = &ResourceId> {
-        with_role(&self.upstream, Role::Delivers)
+        related(&self.upstream, Relation::Delivers)
     }
 
     pub fn consumers(&self) -> impl Iterator<Item = &ResourceId> {
-        with_role(&self.downstream, Role::Delivers)
+        related(&self.downstream, Relation::Delivers)
     }
 
     pub fn is_dead_letter_queue(&self) -> bool {
-        self.dead_letter_sources().next().is_some()
+        self.role == Role::Dlq
+    }
+
+    /// Every fan-out reader that is registered or has read lately.
+    pub fn fan_out_readers(&self) -> impl Iterator<Item = &Text> {
+        let unregistered = self.seen_readers.iter().filter(|reader| {
+            reader.queue_id.is_none()
+                && !self.readers.contains(&reader.name)
+                && !self.retired_readers.contains(&reader.name)
+        });
+        self.readers.iter().chain(unregistered.map(|reader| &reader.name))
+    }
+
+    /// The names of the Kinesis queues that read this stream.
+    pub fn stream_queues(&self) -> impl Iterator<Item = &Text> {
+        self.seen_readers.iter().filter(|reader| reader.queue_id.is_some()).map(|reader| &reader.name)
+    }
+
+    /// For how many seconds a message or record is kept.
+    pub fn retention(&self) -> Option<f64> {
+        self.queue().map(|queue| queue.retention).or(self.stream().map(|stream| stream.retention)).map(f64::from)
     }
 
     /// The value of the first of these tags, whatever the letter case of its key.
@@ -185,6 +246,6 @@ impl Resource {
     }
 }
 
-fn with_role(links: &[Link], role: Role) -> impl Iterator<Item = &ResourceId> {
-    links.iter().filter(move |link| link.role == role).map(|link| &link.other)
+fn related(links: &[Link], relation: Relation) -> impl Iterator<Item = &ResourceId> {
+    links.iter().filter(move |link| link.relation == relation).map(|link| &link.other)
 }

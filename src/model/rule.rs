@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
-/// Causes come first, in order of precedence; then consequences; then thresholds.
+/// Every rule's id. Where a resource has several findings, they are listed in this order.
 #[derive(
     Clone,
     Copy,
@@ -33,15 +33,17 @@ pub enum Rule {
     FifoFewGroups,
     NoisyTenant,
     ConcurrencyCapped,
-    ConsumersSlow,
     ProducerSurge,
+    ConsumersSlow,
+    MessageStuck,
     FallingBehind,
-    ProducersSilent,
+    BatchesDiscarded,
     WriteThrottled,
     ReaderGone,
     ShardStuck,
     ReadThrottled,
     StreamLagging,
+    ProducersSilent,
     RedriveFailing,
     DeliveriesFailing,
     AllFilteredOut,
@@ -56,14 +58,17 @@ pub enum Rule {
     ScheduleErrors,
     LagVanished,
     LagGrowing,
+    GroupBehind,
     KmsQuota,
-
+    Stalled,
+    InFlightSurge,
+    BacklogGrowing,
+    LagRising,
     LosingData,
     RetentionRisk,
     DlqFilling,
     DlqExpiring,
     NoData,
-
     OldestAge,
     Divergence,
     InFlight,
@@ -71,22 +76,48 @@ pub enum Rule {
     NoisyGroups,
     IteratorAge,
     DlqDepth,
+    Backlog,
 }
 
 impl Rule {
-    pub fn is_cause(self) -> bool {
-        self < Self::LosingData
-    }
-
-    pub fn is_threshold(self) -> bool {
-        self >= Self::OldestAge
-    }
-
     /// The id as a phrase for a narrow column.
     pub fn words(self) -> String {
         let id: &str = self.into();
-        let capitals =
-            [("dlq", "DLQ"), ("fifo", "FIFO"), ("kms", "KMS"), ("lambda", "Lambda"), ("inflight", "in-flight")];
-        capitals.iter().fold(id.replace('-', " "), |words, (plain, proper)| words.replace(plain, proper))
+        let spellings = [
+            ("dlq", "DLQ"),
+            ("fifo", "FIFO"),
+            ("kms", "KMS"),
+            ("lambda", "Lambda"),
+            ("in flight ", "in-flight "),
+            ("inflight", "in-flight"),
+        ];
+        spellings.iter().fold(id.replace('-', " "), |words, (plain, proper)| words.replace(plain, proper))
     }
+}
+
+/// What is wrong, whatever the reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Symptom {
+    /// Work waits longer than it should, or has stopped moving.
+    Late,
+    Failing,
+    /// Nothing arrives.
+    Silent,
+    NearCeiling,
+    DeadLetters,
+    LosingData,
+    Blind,
+}
+
+/// What a rule says of its symptom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Claim {
+    /// Why it is there.
+    Cause,
+    /// That it is there, by the resource's own routine or settings.
+    Symptom,
+    /// That it is there, by a level that the user can set.
+    Threshold,
 }

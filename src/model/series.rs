@@ -60,6 +60,16 @@ impl Series {
         self.period
     }
 
+    /// The start of the window that it was read for.
+    pub fn start(&self) -> Time {
+        self.start
+    }
+
+    /// The same values, `seconds` later.
+    pub fn shifted(self, seconds: Seconds) -> Self {
+        Self { start: self.start + seconds, ..self }
+    }
+
     /// The value of the period that holds `at`.
     pub fn at(&self, at: Time) -> Option<f64> {
         let index = usize::try_from((at - self.start).div_euclid(self.period)).ok()?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, ResourceId, Text, Time};
+use super::{Arn, ResourceId, Text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,10 +40,6 @@ impl QueueSettings {
     pub fn has_aws_managed_key(&self) -> bool {
         self.kms_key.as_ref().is_some_and(|key| key.ends_with("alias/aws/sqs"))
     }
-
-    pub fn has_customer_key(&self) -> bool {
-        self.kms_key.is_some() && !self.has_aws_managed_key()
-    }
 }
 
 impl Default for QueueSettings {
@@ -72,7 +68,8 @@ pub struct RedrivePolicy {
     pub max_receives: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a stream")]
 pub struct StreamSettings {
     pub open_shards: u32,
     /// Seconds.
@@ -81,6 +78,15 @@ pub struct StreamSettings {
     pub shard_metrics: bool,
     /// Registered fan-out readers, where the reply counts them.
     pub reader_count: Option<u32>,
+    /// Kinesis queues that read it. They are not among the fan-out readers.
+    #[serde(default)]
+    pub queue_count: u32,
+    /// Whether Kinesis spreads records over the shards itself, whatever their keys.
+    #[serde(default)]
+    pub ignores_keys: bool,
+    /// Whether it is encrypted with a KMS key, and so uses the KMS quota.
+    #[serde(default)]
+    pub is_encrypted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -179,65 +185,6 @@ impl Outlet {
     pub fn lacks_dlq(&self) -> bool {
         self.dead_letter.is_none() && !self.is_private
     }
-}
-
-/// A Lambda event source mapping.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mapping {
-    pub uuid: Text,
-    pub source: ResourceId,
-    pub function: Text,
-    /// `None` when looking back to before its last change.
-    pub state: Option<Text>,
-    pub modified: Option<Time>,
-    /// What a stream mapping last reported, if it was a problem.
-    pub problem: Option<Text>,
-    pub batch_size: u32,
-    /// Seconds.
-    pub batch_window: u32,
-    pub max_concurrency: Option<u32>,
-    pub reports_item_failures: bool,
-    pub filtered: bool,
-    /// For a stream: whether attempts or record age are limited.
-    pub retries_limited: bool,
-    pub on_failure: Option<Endpoint>,
-}
-
-impl Mapping {
-    /// An enabled mapping with Lambda's defaults for a queue.
-    pub fn new(uuid: Text, source: ResourceId, function: Text) -> Self {
-        Self {
-            uuid,
-            source,
-            function,
-            state: Some("Enabled".into()),
-            modified: None,
-            problem: None,
-            batch_size: 10,
-            batch_window: 0,
-            max_concurrency: None,
-            reports_item_failures: false,
-            filtered: false,
-            retries_limited: false,
-            on_failure: None,
-        }
-    }
-
-    pub fn is_changing(&self) -> bool {
-        matches!(self.state.as_deref(), Some("Creating" | "Enabling" | "Updating"))
-    }
-
-    pub fn is_disabled(&self) -> bool {
-        matches!(self.state.as_deref(), Some("Disabled" | "Disabling"))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Function {
-    pub name: Text,
-    pub reserved_concurrency: Option<u32>,
-    /// Seconds. Read only on request, because the reply also holds the function's environment.
-    pub timeout: Option<u32>,
 }
 
 /// A running move of messages out of a dead-letter queue.

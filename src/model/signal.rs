@@ -1,11 +1,11 @@
-//! The seven panes' signals, and their thresholds.
+//! The signals that have thresholds.
 
-use strum::EnumIter;
+use strum::{EnumCount, EnumIter};
 
 use super::{Rule, Severity, State, Text, units::Unit};
 
-/// What each of the seven panes watches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter)]
+/// A value that is held against thresholds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, EnumIter)]
 pub enum Signal {
     OldestAge,
     Divergence,
@@ -14,10 +14,20 @@ pub enum Signal {
     NoisyGroups,
     IteratorAge,
     DlqDepth,
+    /// Messages waiting. It has a threshold, and no pane.
+    Backlog,
 }
 
 impl Signal {
-    pub const COUNT: usize = 7;
+    pub const PANES: [Self; 7] = [
+        Self::OldestAge,
+        Self::Divergence,
+        Self::InFlight,
+        Self::BusyGroups,
+        Self::NoisyGroups,
+        Self::IteratorAge,
+        Self::DlqDepth,
+    ];
 
     pub fn rule(self) -> Rule {
         match self {
@@ -28,6 +38,7 @@ impl Signal {
             Self::NoisyGroups => Rule::NoisyGroups,
             Self::IteratorAge => Rule::IteratorAge,
             Self::DlqDepth => Rule::DlqDepth,
+            Self::Backlog => Rule::Backlog,
         }
     }
 
@@ -40,6 +51,7 @@ impl Signal {
             Self::NoisyGroups => "Noisy tenants",
             Self::IteratorAge => "Iterator age",
             Self::DlqDepth => "DLQ depth",
+            Self::Backlog => "Backlog",
         }
     }
 
@@ -47,7 +59,7 @@ impl Signal {
         match self {
             Self::OldestAge | Self::IteratorAge => Unit::Seconds,
             Self::Divergence | Self::InFlight => Unit::Share,
-            Self::BusyGroups | Self::NoisyGroups | Self::DlqDepth => Unit::Count,
+            Self::BusyGroups | Self::NoisyGroups | Self::DlqDepth | Self::Backlog => Unit::Count,
         }
     }
 
@@ -76,6 +88,13 @@ impl Levels {
     /// The first threshold that a worsening value meets.
     pub fn first(&self) -> Option<f64> {
         self.warning.or(self.critical)
+    }
+}
+
+impl Gauge {
+    /// A gauge whose state is still to be judged.
+    pub fn new(signal: Signal, value: Option<f64>, levels: Levels) -> Self {
+        Self { signal, part: None, value, levels, state: State::Ok, pending: false }
     }
 }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use super::{
-    Aspect, Kind, MINUTE, Pace, Problem, Read, Resource, ResourceId, Seconds, Sight, State, Survey, Text, Time,
-    Timeline,
+    Aspect, Cadence, Finding, Freshness, Kind, MINUTE, Pace, Problem, Read, Resource, ResourceId, Scope, Seconds,
+    State, Survey, Text, Time, Timeline,
 };
 
 /// An index into [`Snapshot::targets`].
@@ -53,6 +53,10 @@ impl Target {
         self.surveys.get(&survey)
     }
 
+    pub fn scope(&self) -> Option<Scope> {
+        Some(Scope { account: self.account.clone()?, region: self.label.region.clone() })
+    }
+
     pub fn has_tried(&self, survey: Survey) -> bool {
         self.survey(survey).is_some_and(|read| read.tried.is_some())
     }
@@ -63,12 +67,13 @@ impl Target {
 
     /// Whether its failure means being blind: it lists queues or streams, or a kind that the user picked out.
     pub fn needs(&self, survey: Survey) -> bool {
-        matches!(survey, Survey::List(kind) if kind.is_core() || self.label.kinds.len() < Kind::iter().len())
+        let were_picked = || Kind::iter().any(|kind| kind.is_listed() && !self.label.kinds.contains(&kind));
+        matches!(survey, Survey::List(kind) if kind.is_core() || were_picked())
     }
 
     /// Whether the latest of every list that is needed has arrived.
     pub fn is_listed(&self) -> bool {
-        let lists = self.label.kinds.iter().filter(|&&kind| kind != Kind::Kms).map(|&kind| Survey::List(kind));
+        let lists = self.label.kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind));
         lists
             .filter(|&list| self.needs(list))
             .all(|list| self.survey(list).is_some_and(|read| read.succeeded.is_some() && read.outage.is_none()))
@@ -97,11 +102,15 @@ pub struct Snapshot {
     pub missing: BTreeSet<ResourceId>,
     pub timeline: Timeline,
     pub pace: Pace,
+    /// The plans that were replaced in the last minute, and when. Reads that they left older have that long to catch up.
+    pub replaced_paces: Vec<(Time, Pace)>,
     pub usd_spent: f64,
     /// Seconds by which AWS's clock is ahead of the local one. All times here are AWS's.
     pub skew: Seconds,
     pub last_good_read: Option<Time>,
     pub first_seen: Option<Time>,
+    /// Whether no more reads are coming.
+    pub is_finished: bool,
 }
 
 impl Snapshot {
@@ -114,6 +123,21 @@ impl Snapshot {
 
     pub fn iter(&self) -> impl Iterator<Item = &Resource> {
         self.resources.values().map(Arc::as_ref)
+    }
+
+    pub fn alerts(&self) -> impl Iterator<Item = (&ResourceId, &Finding)> {
+        self.iter().flat_map(|resource| resource.verdict.alerts().map(|alert| (&resource.id, alert)))
+    }
+
+    pub fn set_pace(&mut self, pace: Pace) {
+        self.replaced_paces.retain(|&(at, _)| self.now - at < Pace::GRACE);
+        self.replaced_paces.push((self.now, std::mem::replace(&mut self.pace, pace)));
+    }
+
+    /// The age past which counts or metrics are stale, whichever attention they were read under.
+    pub fn max_age(&self, interval: fn(&Cadence) -> u32) -> Seconds {
+        let lately = self.replaced_paces.iter().filter(|&&(at, _)| self.now - at < Pace::GRACE).map(|(_, pace)| pace);
+        lately.fold(self.pace.max_age(interval), |age, pace| age.max(pace.max_age(interval)))
     }
 
     pub fn is_blind(&self, now: Time) -> bool {
@@ -131,9 +155,9 @@ impl Snapshot {
 
     /// The worst state of anything, counting a list that could not be read as unknown.
     pub fn state(&self) -> State {
-        let sighted =
+        let is_seen =
             !self.targets.is_empty() && self.targets.iter().all(Target::is_listed) && !self.is_blind(self.now);
-        let floor = if sighted && !self.is_blank() { State::Idle } else { State::Unknown };
+        let floor = if is_seen && !self.is_blank() { State::Idle } else { State::Unknown };
         self.iter().map(|resource| resource.verdict.state).fold(floor, State::max)
     }
 
@@ -157,7 +181,7 @@ impl Snapshot {
             problems.extend(surveys.filter_map(|(&survey, read)| problem(index, None, read, target.needs(survey))));
         }
         for resource in self.iter() {
-            let (id, blind) = (&resource.id, resource.verdict.sight() > Sight::Loading);
+            let (id, blind) = (&resource.id, resource.verdict.freshness() > Freshness::Loading);
             problems.extend(Aspect::iter().filter_map(|aspect| {
                 problem(resource.target, Some(id), resource.read(aspect), blind && aspect.is_essential())
             }));

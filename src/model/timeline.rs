@@ -2,7 +2,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use strum::Display;
 
-use super::{ResourceId, Rule, Severity, Time};
+use super::{ResourceId, Rule, Severity, Text, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "snake_case")]
@@ -27,6 +27,8 @@ pub struct Event {
     pub change: Change,
     pub resource: Option<ResourceId>,
     pub finding: Option<(Rule, Severity)>,
+    /// The reader or consumer that the finding is about.
+    pub part: Option<Text>,
     pub text: String,
 }
 
@@ -37,7 +39,7 @@ impl Event {
     }
 
     pub fn new(at: Time, change: Change, resource: Option<&ResourceId>, text: impl Into<String>) -> Self {
-        Self { at, since: at, change, resource: resource.cloned(), finding: None, text: text.into() }
+        Self { at, since: at, change, resource: resource.cloned(), finding: None, part: None, text: text.into() }
     }
 }
 

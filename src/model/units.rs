@@ -4,6 +4,8 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::{DAY, HOUR, MINUTE, Seconds};
 
+const UNKNOWN: &str = "?";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Seconds,
@@ -15,6 +17,16 @@ pub enum Unit {
 }
 
 impl Unit {
+    /// Where a value is set beside its bound, `90s` must not read as `1m`.
+    pub fn show_exactly(self, value: f64) -> String {
+        const EXACT_UP_TO: f64 = 600.0;
+        if self == Self::Seconds && value < EXACT_UP_TO {
+            exact_duration(value.round() as Seconds)
+        } else {
+            self.show(value)
+        }
+    }
+
     pub fn show(self, value: f64) -> String {
         match self {
             Self::Seconds => age(value),
@@ -63,7 +75,7 @@ pub fn parse_duration(text: &str) -> Result<Seconds, String> {
 }
 
 pub fn age(seconds: f64) -> String {
-    duration(seconds.round() as Seconds)
+    if seconds.is_finite() { duration(seconds.round() as Seconds) } else { UNKNOWN.into() }
 }
 
 /// A forecast, rounded down to no more precision than it has.
@@ -77,6 +89,12 @@ pub fn roughly(seconds: Seconds) -> String {
 
 /// `0.03`, `2.5`, `870`, `5.4k`, `90k`, `1.2M`.
 pub fn count(value: f64) -> String {
+    if !value.is_finite() {
+        return UNKNOWN.into();
+    }
+    if value < 0.0 {
+        return format!("-{}", count(-value));
+    }
     let scales = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
     let (size, suffix) = scales.into_iter().find(|(size, _)| value >= size * 0.9995).unwrap_or((1.0, ""));
     let scaled = value / size;
@@ -100,7 +118,11 @@ pub fn rate(per_minute: f64) -> String {
 }
 
 pub fn percent(share: f64) -> String {
-    if share > 0.0 && share < 0.005 { "<1%".into() } else { format!("{:.0}%", share * 100.0) }
+    match share {
+        _ if !share.is_finite() => UNKNOWN.into(),
+        tiny if tiny > 0.0 && tiny < 0.005 => "<1%".into(),
+        _ => format!("{:.0}%", share * 100.0),
+    }
 }
 
 pub fn dollars(usd: f64) -> String {

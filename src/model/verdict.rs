@@ -1,9 +1,12 @@
 //! What the rules conclude about a resource.
 
-use super::{Gauge, Healthy, Rule, Seconds, Severity, Sight, Signal, State, Text, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{Aspect, Claim, Freshness, Gauge, Healthy, Rule, Seconds, Severity, Signal, State, Symptom, Text, Time};
 
 /// A change that would help. queuewatch shows the command and never runs it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Remedy {
     RaiseRetention,
     SetVisibilityTimeout(Seconds),
@@ -16,17 +19,59 @@ pub enum Remedy {
     StartPipe,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// What one rule found. One that is a warning or worse is an alert, and stands until it is seen to clear.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: Rule,
+    /// The reader or consumer that it is about, if not the whole resource.
+    pub part: Option<Text>,
+    pub claim: Claim,
+    pub symptom: Symptom,
     pub severity: Severity,
     pub since: Time,
-    pub summary: String,
-    pub evidence: Vec<String>,
-    pub advice: String,
+    pub summary: Text,
+    pub evidence: Vec<Text>,
+    pub advice: Text,
     pub remedy: Option<Remedy>,
-    /// When the rule first stopped matching at this severity, while the finding waits to clear.
-    pub easing_since: Option<Time>,
+    pub phase: Phase,
+}
+
+/// Where an alert stands between being raised and being resolved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// Its rule matches, or cannot tell.
+    Firing,
+    /// Its rule has matched only at a lower severity since then.
+    Easing(Time),
+    /// Its rule has not matched since then, but the harm is not over.
+    Lingering(Time),
+    /// There has been evidence of health since then.
+    Clearing(Time),
+}
+
+impl Finding {
+    pub fn is_cause(&self) -> bool {
+        self.claim == Claim::Cause
+    }
+
+    pub fn is_alert(&self) -> bool {
+        self.severity > Severity::Info
+    }
+
+    pub fn is_clearing(&self) -> bool {
+        matches!(self.phase, Phase::Clearing(_))
+    }
+
+    /// Whether its words describe what was, rather than what is.
+    pub fn is_past(&self) -> bool {
+        matches!(self.phase, Phase::Lingering(_) | Phase::Clearing(_))
+    }
+
+    /// What tells one alert of a resource from its others.
+    pub fn key(&self) -> (Rule, Option<&Text>) {
+        (self.rule, self.part.as_ref())
+    }
 }
 
 /// Moments, not durations, so that they stay true as the verdict ages.
@@ -37,6 +82,15 @@ pub struct Forecast {
     pub ceiling_at: Option<Time>,
     /// How long a message sent now will wait.
     pub wait: Option<Seconds>,
+}
+
+/// Which way a backlog or a lag is going.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trend {
+    #[default]
+    Steady,
+    Growing,
+    Draining,
 }
 
 /// The numbers that every kind of resource is listed by. Rates are per second.
@@ -52,40 +106,49 @@ pub struct Vitals {
     pub incoming: Option<f64>,
     pub received: Option<f64>,
     pub outgoing: Option<f64>,
+    /// The change in messages waiting and in flight, from the live counts.
+    pub net: Option<f64>,
+    pub trend: Trend,
     /// Dead letters in the last quarter of an hour.
     pub arrivals: Option<f64>,
     /// The share of a stream's write capacity, or of a quota, that is in use.
     pub utilisation: Option<f64>,
 }
 
-/// A queue's levels before its trouble began. Rates are per minute.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Usual {
-    pub sent: f64,
-    pub received: f64,
-    pub deleted: f64,
-    pub in_flight: f64,
-    pub busy_groups: f64,
+/// Why a high age is harmless, and up to what age.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Excuse {
+    pub state: Healthy,
+    /// Seconds. Past this age the plain threshold stands.
+    pub lapses_at: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent conclusions")]
 pub struct Verdict {
     pub state: State,
     /// How far the live counts and settings can be trusted.
-    pub counts_sight: Sight,
-    pub metrics_sight: Sight,
-    /// The cause first, then the rest in the order of [`Rule`].
+    pub counts_freshness: Freshness,
+    pub metrics_freshness: Freshness,
+    /// In the order of [`Rule`], which puts causes first.
     pub findings: Vec<Finding>,
+    /// What looks odd and is not yet sure. It is shown, and pages nobody.
+    pub pending: Vec<Finding>,
     pub healthy: Option<Healthy>,
+    pub excuse: Option<Excuse>,
     pub forecast: Forecast,
     pub vitals: Vitals,
     pub gauges: Vec<Gauge>,
-    /// Held fixed for as long as a cause is firing.
-    pub usual: Option<Usual>,
     /// Whether there has been traffic recently enough to be worth reading in full.
-    pub lively: bool,
-    /// Whether a rule would like to compare with the same hour on earlier days.
-    pub wants_earlier_days: bool,
+    pub is_active: bool,
+    /// Whether something deserves a closer look at the metrics, though no rule is near firing.
+    pub needs_a_look: bool,
+    /// Whether the live counts show enough of its traffic to notice trouble in.
+    pub counts_tell: bool,
+    /// Whether it rests on live counts alone, because CloudWatch has nothing on the queue.
+    pub is_from_counts: bool,
+    /// The further reads that rules have asked for.
+    pub wants: Vec<Aspect>,
     /// Since when a new verdict has been held back for a read that is on its way.
     pub awaiting_since: Option<Time>,
     /// When the resource last left trouble.
@@ -97,25 +160,42 @@ impl Verdict {
         self.findings.iter().find(|finding| finding.rule == rule)
     }
 
+    /// The main cause: one that holds now before one that only lingers, and an alert before a remark.
     pub fn cause(&self) -> Option<&Finding> {
-        self.findings.first().filter(|finding| finding.rule.is_cause())
+        self.findings
+            .iter()
+            .filter(|finding| finding.is_cause())
+            .min_by_key(|cause| (!cause.is_alert(), cause.is_past()))
     }
 
     pub fn alerts(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.severity > Severity::Info)
+        self.findings.iter().filter(|finding| finding.is_alert())
     }
 
     /// The finding that best says what is wrong.
     pub fn headline(&self) -> Option<&Finding> {
-        self.alerts().next().or_else(|| self.finding(Rule::NoData)).or_else(|| self.cause())
+        let alert = self.cause().filter(|cause| cause.is_alert()).or_else(|| self.alerts().next());
+        alert.or_else(|| self.finding(Rule::NoData)).or_else(|| self.cause())
+    }
+
+    /// When the trouble began.
+    pub fn onset(&self) -> Option<Time> {
+        self.alerts().map(|finding| finding.since).min()
+    }
+
+    /// Whether it is in trouble, and its backlog or lag is on the way down.
+    pub fn is_recovering(&self) -> bool {
+        self.vitals.trend == Trend::Draining
+            && self.alerts().any(|finding| matches!(finding.symptom, Symptom::Late | Symptom::Failing))
     }
 
     pub fn gauge(&self, signal: Signal) -> Option<&Gauge> {
         self.gauges.iter().find(|gauge| gauge.signal == signal)
     }
 
-    pub fn sight(&self) -> Sight {
-        self.counts_sight.max(self.metrics_sight)
+    /// The worse of the two, unless the verdict needs no metrics.
+    pub fn freshness(&self) -> Freshness {
+        if self.is_from_counts { self.counts_freshness } else { self.counts_freshness.max(self.metrics_freshness) }
     }
 
     /// Whether the first reads are still on their way.

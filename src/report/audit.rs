@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use crate::{
+    audit::{Audit, AuditFinding},
     digest::Digest,
     model::{ResourceId, units::plural},
-    rules::audit::{Audit, AuditFinding},
 };
 
 pub fn json(audit: &Audit) -> Value {

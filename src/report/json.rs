@@ -4,13 +4,13 @@ use serde::Serialize;
 
 use super::timestamp;
 use crate::{
-    catalog::permissions,
     digest,
     model::{
-        Cause, Event, Finding, Kind, Mode, Resource, Rule, Seconds, Severity, Sight, Signal, Snapshot, State, Text,
+        Event, Fault, Finding, Freshness, Kind, Mode, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Text,
         Time,
     },
     rules::Policies,
+    services::permissions,
 };
 
 const VERSION: u32 = 1;
@@ -54,6 +54,7 @@ struct ResourceOut<'a> {
     signals: Signals,
     forecast: ForecastOut,
     findings: Vec<FindingOut<'a>>,
+    pending: Vec<FindingOut<'a>>,
 }
 
 #[derive(Serialize)]
@@ -61,6 +62,7 @@ pub(super) struct Signals {
     pub visible: Option<u64>,
     pub in_flight: Option<u64>,
     pub delayed: Option<u64>,
+    pub backlog_change_per_second: Option<f64>,
     pub oldest_age_seconds: Option<u64>,
     pub sent_per_second: Option<f64>,
     pub received_per_second: Option<f64>,
@@ -86,10 +88,11 @@ struct ForecastOut {
 #[derive(Serialize)]
 struct FindingOut<'a> {
     rule: Rule,
+    part: Option<&'a Text>,
     severity: Severity,
     since: String,
     summary: &'a str,
-    evidence: &'a [String],
+    evidence: &'a [Text],
     advice: &'a str,
     command: Option<String>,
 }
@@ -99,7 +102,7 @@ struct ProblemOut {
     operation: String,
     resource: Option<Text>,
     region: Option<Text>,
-    cause: Cause,
+    cause: Fault,
     message: Text,
     since: String,
     blinding: bool,
@@ -120,14 +123,19 @@ impl Signals {
     /// A value that could not be refreshed is left out: a script cannot see that it is dimmed.
     pub(super) fn of(resource: &Resource) -> Self {
         let (verdict, kind) = (&resource.verdict, resource.id.kind);
-        let counts = resource.counts.filter(|_| verdict.counts_sight == Sight::Fresh).unwrap_or_default();
-        let fresh = |value: Option<f64>| value.filter(|_| verdict.metrics_sight == Sight::Fresh).map(rounded);
+        let counts = resource.counts.filter(|_| verdict.counts_freshness == Freshness::Fresh).unwrap_or_default();
+        let fresh = |value: Option<f64>| value.filter(|_| verdict.metrics_freshness == Freshness::Fresh).map(rounded);
         let whole = |value| fresh(value).map(|value| value.round() as u64);
         let gauge = |signal| verdict.gauge(signal).and_then(|gauge| gauge.value);
         Self {
             visible: counts.visible,
             in_flight: counts.in_flight,
             delayed: counts.delayed,
+            backlog_change_per_second: verdict
+                .vitals
+                .net
+                .filter(|_| verdict.counts_freshness == Freshness::Fresh)
+                .map(rounded),
             oldest_age_seconds: whole(verdict.vitals.age.filter(|_| kind == Kind::Queue)),
             sent_per_second: fresh(verdict.vitals.incoming),
             received_per_second: fresh(verdict.vitals.received),
@@ -135,7 +143,7 @@ impl Signals {
             divergence: fresh(gauge(Signal::Divergence)),
             busy_groups: whole(gauge(Signal::BusyGroups)),
             noisy_groups: whole(gauge(Signal::NoisyGroups)),
-            iterator_age_seconds: whole(verdict.vitals.age.filter(|_| kind == Kind::Stream)),
+            iterator_age_seconds: whole(verdict.vitals.age.filter(|_| kind.is_stream())),
             dead_letter_arrivals: whole(verdict.vitals.arrivals),
             records_behind: whole(verdict.vitals.waiting.filter(|_| kind == Kind::ConsumerGroup)),
             utilisation: fresh(verdict.vitals.utilisation),
@@ -154,7 +162,7 @@ pub fn status<'a>(snapshot: &'a Snapshot, policies: &Policies) -> Status<'a> {
         operation: permissions::action(problem.failure.operation),
         resource: problem.resource.map(|id| id.name),
         region: snapshot.targets.get(problem.target).map(|target| target.label.region.clone()),
-        cause: if problem.failure.cause == Cause::Gone { Cause::Service } else { problem.failure.cause },
+        cause: if problem.failure.cause == Fault::Gone { Fault::Service } else { problem.failure.cause },
         message: problem.failure.message,
         since: timestamp(problem.since),
         blinding: problem.blinding,
@@ -177,10 +185,11 @@ pub fn status<'a>(snapshot: &'a Snapshot, policies: &Policies) -> Status<'a> {
 }
 
 fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Policies) -> ResourceOut<'a> {
-    let (id, verdict, policy) = (&resource.id, &resource.verdict, policies.of(&resource.id.name));
+    let (id, verdict, policy) = (&resource.id, &resource.verdict, policies.of(resource));
     let from_now = |at: Option<Time>| at.map(|at| at.since(snapshot.now));
     let finding = |finding: &'a Finding| FindingOut {
         rule: finding.rule,
+        part: finding.part.as_ref(),
         severity: finding.severity,
         since: timestamp(finding.since),
         summary: &finding.summary,
@@ -215,6 +224,7 @@ fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Poli
             wait_seconds: verdict.forecast.wait,
         },
         findings: verdict.findings.iter().map(finding).collect(),
+        pending: verdict.pending.iter().map(finding).collect(),
     }
 }
 
@@ -234,7 +244,7 @@ pub fn change(event: &Event) -> String {
         "version": VERSION, "at": timestamp(event.at), "since": timestamp(event.since), "change": event.change.to_string(),
         "kind": id.map(|id| id.kind), "name": id.map(|id| &id.name),
         "account": id.map(|id| &id.scope.account), "region": id.map(|id| &id.scope.region),
-        "rule": rule, "severity": severity, "summary": event.text, "text": text,
+        "rule": rule, "part": event.part, "severity": severity, "summary": event.text, "text": text,
     });
     format!("{change}\n")
 }

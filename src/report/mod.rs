@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod check;
+pub mod explain;
 pub mod json;
 pub mod postmortem;
 pub mod prometheus;

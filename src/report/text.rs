@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::{
     digest::{self, Cited, Digest, Entry},
     model::{
-        Kind, Mode, State, Zone,
+        Claim, Kind, Mode, State, Zone,
         units::{age, count, dollars, duration, plural},
     },
 };
@@ -94,7 +94,7 @@ fn table(out: &mut impl Write, lines: &[[String; 11]]) -> io::Result<()> {
 
 fn finding(out: &mut impl Write, digest: &Digest, Cited { resource, finding }: Cited, zone: Zone) -> io::Result<()> {
     writeln!(out, "  {} since {}: {}", finding.rule, zone.moment(finding.since, digest.snapshot.now), finding.summary)?;
-    if finding.rule.is_threshold() && resource.verdict.headline() != Some(finding) {
+    if finding.claim == Claim::Threshold && resource.verdict.headline() != Some(finding) {
         return Ok(());
     }
     finding.evidence.iter().try_for_each(|evidence| writeln!(out, "    - {evidence}"))?;

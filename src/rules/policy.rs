@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use strum::IntoEnumIterator;
+use strum::{EnumCount, IntoEnumIterator};
 
-use super::{Pattern, audit::Check};
-use crate::model::{Finding, Levels, Resource, Rule, Severity, Signal, Snapshot, Target, Text};
+use super::{
+    Pattern,
+    retention::{CRITICAL_SHARE, WARNING_SHARE},
+};
+use crate::model::{Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Target, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
@@ -18,6 +21,8 @@ pub enum Level {
 pub struct LevelsPatch {
     pub warning: Option<Level>,
     pub critical: Option<Level>,
+    /// How long a level must be crossed before it fires.
+    pub lasting: Option<Seconds>,
 }
 
 impl LevelsPatch {
@@ -29,12 +34,15 @@ impl LevelsPatch {
 
     /// An inherited level that contradicts a newly set one gives way to it.
     fn over(self, inherited: Self, signal: Signal) -> Self {
-        let merged =
-            Self { warning: self.warning.or(inherited.warning), critical: self.critical.or(inherited.critical) };
+        let merged = Self {
+            warning: self.warning.or(inherited.warning),
+            critical: self.critical.or(inherited.critical),
+            lasting: self.lasting.or(inherited.lasting),
+        };
         if !merged.is_inverted(signal) {
             return merged;
         }
-        Self { warning: self.warning.or(Some(Level::Off)), critical: self.critical.or(Some(Level::Off)) }
+        Self { warning: self.warning.or(Some(Level::Off)), critical: self.critical.or(Some(Level::Off)), ..merged }
     }
 }
 
@@ -48,6 +56,7 @@ pub struct Tuning {
     pub ignored_checks: Vec<Check>,
     pub in_flight_limit: Option<f64>,
     pub kms_quota: Option<f64>,
+    pub role: Option<Role>,
     pub owner: Option<Text>,
     pub runbook: Option<Text>,
 }
@@ -73,10 +82,22 @@ impl Policies {
         Policy(self.base.clone())
     }
 
-    pub fn of(&self, name: &str) -> Policy {
-        let matching =
-            self.overrides.iter().filter(|(patterns, _)| patterns.iter().any(|pattern| pattern.matches(name)));
-        matching.fold(self.of_base(), |policy, (_, tuning)| policy.with(tuning))
+    pub fn of(&self, resource: &Resource) -> Policy {
+        self.matching(resource).fold(self.of_base(), |policy, (_, tuning)| policy.with(tuning))
+    }
+
+    /// Where a choice was last made for a resource, if it was made at all.
+    pub fn origin(&self, resource: &Resource, is_made: impl Fn(&Tuning) -> bool) -> Option<String> {
+        let overridden = self.matching(resource).rfind(|(_, tuning)| is_made(tuning));
+        overridden
+            .map(|(pattern, _)| format!("the override for \"{pattern}\""))
+            .or_else(|| is_made(&self.base).then(|| "the configuration".into()))
+    }
+
+    fn matching(&self, resource: &Resource) -> impl DoubleEndedIterator<Item = (&Pattern, &Tuning)> {
+        self.overrides.iter().filter_map(|(patterns, tuning)| {
+            Some((patterns.iter().find(|pattern| pattern.matches(&resource.id.name))?, tuning))
+        })
     }
 }
 
@@ -94,6 +115,7 @@ impl Policy {
             Signal::InFlight => (0.8, Some(0.95)),
             Signal::BusyGroups => (3.0, None),
             Signal::NoisyGroups | Signal::DlqDepth => (1.0, None),
+            Signal::Backlog => return Levels::default(),
         };
         Levels { warning: Some(warning), critical }
     }
@@ -107,17 +129,39 @@ impl Policy {
         Self(Tuning {
             in_flight_limit: later.in_flight_limit.or(self.0.in_flight_limit),
             kms_quota: later.kms_quota.or(self.0.kms_quota),
+            role: later.role.or(self.0.role),
             owner: later.owner.clone().or(self.0.owner),
             runbook: later.runbook.clone().or(self.0.runbook),
             ..self.0
         })
     }
 
-    /// The thresholds of a signal. `allowance` is added to the defaults, never to the user's own.
-    pub fn levels(&self, signal: Signal, allowance: f64) -> Levels {
+    pub fn levels(&self, signal: Signal) -> Levels {
+        self.over_defaults(signal, Self::default_levels(signal))
+    }
+
+    /// The thresholds of an age. The defaults are raised by `allowance`, and come down to fit a short `retention`.
+    pub fn age_levels(&self, signal: Signal, allowance: f64, retention: f64) -> Levels {
         let Levels { warning, critical } = Self::default_levels(signal);
-        let allow = |level: Option<f64>| level.map(|level| Level::At(level + allowance));
-        let defaults = LevelsPatch { warning: allow(warning), critical: allow(critical) };
+        let fit = |level: Option<f64>, share: f64| level.map(|level| (level + allowance).min(share * retention));
+        self.over_defaults(
+            signal,
+            Levels { warning: fit(warning, WARNING_SHARE), critical: fit(critical, CRITICAL_SHARE) },
+        )
+    }
+
+    /// How long the user wants a level crossed before it fires.
+    pub fn lasting(&self, signal: Signal) -> Option<Seconds> {
+        self.0.thresholds[signal as usize].lasting
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.0.role
+    }
+
+    fn over_defaults(&self, signal: Signal, Levels { warning, critical }: Levels) -> Levels {
+        let defaults =
+            LevelsPatch { warning: warning.map(Level::At), critical: critical.map(Level::At), lasting: None };
         let merged = self.0.thresholds[signal as usize].over(defaults, signal);
         let value = |level| if let Some(Level::At(value)) = level { Some(value) } else { None };
         Levels { warning: value(merged.warning), critical: value(merged.critical) }
@@ -144,9 +188,9 @@ impl Policy {
         self.0.ignored_checks.contains(&check)
     }
 
-    pub(super) fn apply(&self, finding: Finding) -> Option<Finding> {
-        let severity = self.0.rules.get(&finding.rule).copied().unwrap_or(Some(finding.severity))?;
-        Some(Finding { severity, ..finding })
+    /// The severity that a rule's finding gets, or `None` if the rule is off.
+    pub fn severity(&self, rule: Rule, own: Severity) -> Option<Severity> {
+        self.0.rules.get(&rule).copied().unwrap_or(Some(own))
     }
 
     pub fn owner(&self, resource: &Resource) -> Option<Text> {
@@ -173,14 +217,22 @@ mod tests {
         let layer = |pattern: &str, seconds| (vec![pattern.parse().unwrap()], warning_at(seconds));
         let policies =
             Policies { base: warning_at(60.0), overrides: vec![layer("r*", 120.0), layer("reports", 180.0)] };
-        let levels = |name| policies.of(name).levels(Signal::OldestAge, 600.0);
+        let levels =
+            |name| policies.of(&crate::services::testing::named(name)).age_levels(Signal::OldestAge, 600.0, 86_400.0);
         assert_eq!(levels("reports"), Levels { warning: Some(180.0), critical: Some(1500.0) });
         assert_eq!([levels("refunds").warning, levels("orders").warning], [Some(120.0), Some(60.0)]);
     }
 
     #[test]
+    fn default_ages_fit_any_retention() {
+        let levels = |retention| Policy::default().age_levels(Signal::OldestAge, 0.0, retention);
+        assert_eq!(levels(60.0), Levels { warning: Some(30.0), critical: Some(48.0) });
+        assert_eq!(levels(1_209_600.0), Policy::default_levels(Signal::OldestAge));
+    }
+
+    #[test]
     fn a_default_critical_never_comes_before_the_users_warning() {
-        let levels = Policy(warning_at(7200.0)).levels(Signal::OldestAge, 0.0);
+        let levels = Policy(warning_at(7200.0)).levels(Signal::OldestAge);
         assert_eq!(levels, Levels { warning: Some(7200.0), critical: None });
     }
 }

@@ -1,85 +1,122 @@
 //! Work that is about to outlive its retention, on a queue or a stream.
 
-use super::{
-    Case,
-    case::critical_if,
-    minutes::{Minutes, Span},
-};
-use crate::model::{
-    DAY, Finding, HOUR, Remedy, Rule, Seconds, Severity, Time,
-    units::{age, count, exact_duration, percent, roughly},
+use super::{Case, Outcome, Report, all_of, any_of, at_least, at_most, below, critical_if, holds, when};
+use crate::{
+    model::{
+        DAY, HOUR, Remedy, Seconds, Severity, Time,
+        units::{count, exact_duration, percent, roughly},
+    },
+    signals::{MINUTE, Minutes, Span},
 };
 
+/// A loss that is forecast within these is a warning, and critical.
 pub const WARNING_WITHIN: Seconds = DAY;
 pub const CRITICAL_WITHIN: Seconds = 2 * HOUR;
+/// An age past these shares of retention is a warning, and critical.
+pub const WARNING_SHARE: f64 = 0.5;
+pub const CRITICAL_SHARE: f64 = 0.8;
+/// Ages are sampled, so one that is at its limit shows as a little under it.
+pub const LIMIT_SHARE: f64 = 0.98;
+/// The risk is over once the age is back under this share of retention.
+const SAFE_SHARE: f64 = 0.45;
+/// The longest retention that SQS and Kinesis allow.
+pub const LONGEST_FOR_A_QUEUE: Seconds = 14 * DAY;
+pub const LONGEST_FOR_A_STREAM: Seconds = 365 * DAY;
 
 pub struct Exposure<'a> {
+    pub case: Case<'a>,
     pub ages: &'a Minutes,
     /// Seconds.
     pub retention: f64,
     pub first_loss_at: Option<Time>,
     /// Arrivals beyond what is consumed, each minute.
     pub surplus: f64,
+    /// Whether the live counts show that the old messages have gone.
+    pub is_overtaken: bool,
 }
 
 impl Exposure<'_> {
-    pub fn findings(&self, case: Case) -> impl Iterator<Item = Finding> {
-        [self.losing_data(case), self.retention_risk(case)].into_iter().flatten()
-    }
-
-    fn losing_data(&self, case: Case) -> Option<Finding> {
-        let at_limit = |age| age >= 0.98 * self.retention;
-        (self.ages.run(at_limit) >= 3).then(|| {
-            let since = self.ages.since(at_limit);
-            let expiring = self.ages.run(|age| age >= self.retention - 60.0) as f64;
-            let lost = self.surplus * expiring;
-            Finding::new(
-                Rule::LosingData,
+    pub fn losing_data(&self) -> Outcome {
+        let (limit, share) = (LIMIT_SHARE * self.retention, self.ages.sustained() / self.retention);
+        let lately = self.ages.recent(3).peak() / self.retention;
+        when([
+            at_least("the oldest age, as a share of retention", share, LIMIT_SHARE).share(),
+            holds("the old messages are still there", !self.is_overtaken),
+        ])
+        .until(any_of(
+            "nothing is at the limit",
+            [
+                below("the oldest age, as a share of retention", lately, LIMIT_SHARE).share(),
+                holds("the old messages have gone", self.is_overtaken),
+            ],
+        ))
+        .then(|| {
+            let lost = self.surplus * self.ages.run(|age| age >= self.retention - MINUTE) as f64;
+            Report::new(
                 Severity::Critical,
-                since,
+                self.ages.since(|age| age >= limit),
                 format!("the oldest data is at the {} retention limit", self.limit()),
             )
             .because((lost >= 1.0).then(|| format!("roughly {} have expired; AWS does not count them", count(lost))))
-            .advise("Raise retention now, then fix the cause. What has expired must be sent again.")
-            .remedy(remedy(case))
+            .advise(self.advice("What has expired must be sent again."))
+            .remedy(remedy(self.case))
         })
     }
 
-    fn retention_risk(&self, case: Case) -> Option<Finding> {
-        let past = |share: f64| self.ages.mostly(|age| age >= share * self.retention);
-        let left = self.first_loss_at.map(|at| at.since(case.now));
-        let within = |limit| left.is_some_and(|left| left <= limit);
-        (past(0.5) || within(WARNING_WITHIN)).then(|| {
-            let oldest = self.ages.latest();
-            let share = format!(
-                "the oldest is {} old, {} of the {} retention",
-                age(oldest),
-                percent(oldest / self.retention),
-                self.limit()
-            );
-            // A forecast has held since the age began to climb, or since the loss came within a day.
-            let climbing = self.ages.since(|age| age > 60.0);
-            let forecast = self.first_loss_at.map(|at| climbing.max(at - WARNING_WITHIN));
-            let since = forecast.unwrap_or(case.now).min(self.ages.since(|age| age >= 0.5 * self.retention));
-            let severity = critical_if(past(0.8) || within(CRITICAL_WITHIN));
-            let finding = |summary| Finding::new(Rule::RetentionRisk, severity, since, summary);
-            match left {
-                Some(left @ 1..) => finding(format!("data starts to expire in {}", roughly(left))).because(share),
-                _ => finding(share),
-            }
-            .advise("Raise retention now, then fix the cause.")
-            .remedy(remedy(case))
-        })
+    pub fn risk(&self) -> Outcome {
+        let (share, now) = (self.ages.sustained() / self.retention, self.case.now);
+        let left = self.first_loss_at.map_or(f64::INFINITY, |at| at.since(now) as f64);
+        let near = [
+            at_least("the oldest age, as a share of retention", share, WARNING_SHARE).share(),
+            at_most("time to the first loss", left, WARNING_WITHIN as f64).seconds(),
+        ];
+        let safe = [
+            below("the oldest age, as a share of retention", self.ages.recent(2).peak() / self.retention, SAFE_SHARE)
+                .share(),
+            holds("no loss is forecast", self.first_loss_at.is_none()),
+        ];
+        when([any_of("a loss is near", near), holds("the old messages are still there", !self.is_overtaken)])
+            .until(any_of(
+                "no loss is near",
+                [all_of("time is left", safe), holds("the old messages have gone", self.is_overtaken)],
+            ))
+            .then(|| {
+                let used = format!(
+                    "{} of the {} retention is used",
+                    percent(self.ages.latest() / self.retention),
+                    self.limit()
+                );
+                // A forecast has held since the age began to climb, or since the loss came within a day.
+                let climbing = self.ages.since(|age| age > MINUTE);
+                let forecast = self.first_loss_at.map_or(now, |at| climbing.max(at - WARNING_WITHIN));
+                let since = forecast.min(self.ages.since(|age| age >= WARNING_SHARE * self.retention));
+                let severity = critical_if(share >= CRITICAL_SHARE || left <= CRITICAL_WITHIN as f64);
+                let report = if left.is_finite() && left > 0.0 {
+                    Report::new(severity, since, format!("data starts to expire in {}", roughly(left as Seconds)))
+                        .because(used)
+                } else {
+                    Report::new(severity, since, used)
+                };
+                report.advise(self.advice("")).remedy(remedy(self.case))
+            })
     }
 
     fn limit(&self) -> String {
         exact_duration(self.retention as Seconds)
     }
+
+    fn advice(&self, more: &str) -> String {
+        let first = if remedy(self.case).is_some() {
+            "Raise retention now, then fix the cause."
+        } else {
+            "Fix the cause: retention cannot be raised."
+        };
+        format!("{first} {more}").trim_end().into()
+    }
 }
 
-/// Raising retention, unless it is as long as SQS or Kinesis allows.
+/// Raising retention, unless it is as long as the service allows.
 pub fn remedy(case: Case) -> Option<Remedy> {
-    let queue_has_room = case.resource.queue().is_some_and(|queue| Seconds::from(queue.retention) < 14 * DAY);
-    let stream_has_room = case.resource.stream().is_some_and(|stream| Seconds::from(stream.retention) < 365 * DAY);
-    (queue_has_room || stream_has_room).then_some(Remedy::RaiseRetention)
+    let longest = if case.resource.queue().is_some() { LONGEST_FOR_A_QUEUE } else { LONGEST_FOR_A_STREAM };
+    (case.resource.retention()? < longest as f64).then_some(Remedy::RaiseRetention)
 }

@@ -1,49 +1,56 @@
 //! Producers that have stopped sending to a queue or a stream.
 
-use super::{
-    Case,
-    minutes::{Minutes, Span},
-};
-use crate::model::{
-    DAY, Finding, HOUR, MINUTE, Metric, Resource, Rule, Seconds, Settings, Severity, Time,
-    units::{duration, rate},
+use super::{Case, Outcome, Report, above, at_least, lasted, when};
+use crate::{
+    model::{Aspect, Metric, Resource, Settings, Severity, units::rate},
+    signals::{MINUTE, Minutes, Span, baseline, known},
 };
 
-/// The finding, if `sent` has stopped. `metric` names it among the earlier days' series.
-pub fn producers_silent(case: Case, sent: &Minutes, metric: Metric) -> Option<Finding> {
+/// The minutes before the silence that give the usual rate.
+const USUAL_MINUTES: usize = 30;
+/// Under this many a minute, a silence is too likely to be chance.
+const STEADY_RATE: f64 = 10.0;
+/// Traffic that dwindled to under this many a minute, in its last five minutes, did not stop abruptly.
+const LAST_RATE: f64 = 5.0;
+/// A silence is odd from this many seconds, and never an alert before the next.
+const ODD: f64 = 2.0 * MINUTE;
+const SHORTEST: f64 = 5.0 * MINUTE;
+/// The shortest silence that is an alert when no earlier days are known.
+const SHORTEST_WITHOUT_HISTORY: f64 = 15.0 * MINUTE;
+/// How many times its routine silence a resource is given.
+const PATIENCE: f64 = 2.0;
+
+/// `sent` includes the minute being counted. `metric` names it among the earlier days' series.
+pub fn producers_silent(case: Case, sent: &Minutes, metric: Metric) -> Outcome {
     let silent = sent.run(|sent| sent == 0.0);
-    let earlier = sent.before(silent);
-    let usual = earlier.recent(30).mean();
-    let was_steady =
-        earlier.recent(30).count(|sent| sent > 0.0) >= 15 && usual >= 10.0 && earlier.recent(5).mean() >= 5.0;
-    let is_new = silent >= 15 && silent >= 3 * earlier.longest_run(|sent| sent == 0.0) && was_steady;
-    // The traffic that made it unusual leaves the history while the silence goes on.
-    let standing = case.standing(Rule::ProducersSilent).filter(|_| silent >= 15);
-    if !(is_new || standing.is_some()) || (standing.is_none() && is_quiet_hour(case, metric, usual)) {
-        return None;
-    }
-    let since = standing.map_or(sent.back(silent), |finding| finding.since);
-    let suspects = upstream_suspects(case);
-    let advice = match suspects.first() {
-        Some(suspect) => format!("Start upstream: {suspect}."),
-        None => "Look upstream: the senders, their topic or rule, the resource policy and KMS.".into(),
-    };
-    let summary = format!("nothing has been sent for {}", duration(case.now - since));
-    let summary = suspects.first().map_or(summary.clone(), |suspect| format!("{summary}: {suspect}"));
-    let finding = Finding::new(Rule::ProducersSilent, Severity::Warning, since, summary)
-        .because(was_steady.then(|| format!("{} was usual", rate(usual))));
-    Some(suspects.into_iter().fold(finding, Finding::because).advise(advice))
-}
-
-/// Whether traffic also stopped about now on most earlier days, or on this day last week.
-fn is_quiet_hour(case: Case, metric: Metric, usual: f64) -> bool {
-    let Some(series) = case.resource.earlier_days.as_ref().and_then(|days| days.get(metric)) else { return false };
-    let Some((first, _)) = series.points().next() else { return false };
-    let trickle = 0.05 * usual * (series.period() / MINUTE) as f64;
-    let quiet_at = |at: Time| [at, at + HOUR].iter().any(|&at| series.at(at).unwrap_or(0.0) <= trickle);
-    let quiet_on = |days: Seconds| Some(case.now - days * DAY).filter(|&at| at >= first).map(quiet_at);
-    let days: Vec<bool> = (1..=7).filter_map(quiet_on).collect();
-    quiet_on(7) == Some(true) || (!days.is_empty() && 2 * days.iter().filter(|&&quiet| quiet).count() > days.len())
+    let (earlier, since) = (sent.before(silent), sent.back(silent));
+    let usual = earlier.recent(USUAL_MINUTES).median();
+    let days = [&case.resource.earlier_traffic, &case.resource.earlier_days]
+        .into_iter()
+        .find_map(|days| days.as_ref()?.get(metric));
+    let over_days = days.filter(|_| silent > 0).and_then(|days| known(baseline::routine_silence(days, since)));
+    let routine = over_days.unwrap_or(0.0).max(earlier.longest_run(|sent| sent == 0.0) as f64 * MINUTE);
+    let needed =
+        (PATIENCE * routine + MINUTE).max(if over_days.is_some() { SHORTEST } else { SHORTEST_WITHOUT_HISTORY });
+    when([
+        lasted("time with nothing sent", sent.lasted(|sent| sent == 0.0), ODD.max(routine + MINUTE), needed),
+        at_least("the usual number a minute", usual, STEADY_RATE),
+        at_least("the number a minute just before", earlier.recent(5).mean(), LAST_RATE),
+    ])
+    .until(above("sent in the latest minute", sent.recent(1).total(), 0.0))
+    .awaiting(Aspect::EarlierTraffic)
+    .then(|| {
+        let suspects = upstream_suspects(case);
+        let (summary, advice) = match suspects.first() {
+            Some(suspect) => (format!("nothing is being sent: {suspect}"), format!("Start upstream: {suspect}.")),
+            None => (
+                "nothing is being sent".into(),
+                "Look upstream: the senders, their topic or rule, the resource policy and KMS.".into(),
+            ),
+        };
+        let report = Report::new(Severity::Warning, since, summary).because(format!("{} was usual", rate(usual)));
+        suspects.into_iter().skip(1).fold(report, Report::because).advise(advice)
+    })
 }
 
 fn upstream_suspects(case: Case) -> Vec<String> {

@@ -1,111 +1,165 @@
-//! The seven panes' plain thresholds.
+//! A signal held against its plain thresholds.
 
-use super::{
-    Case, Sights,
-    minutes::{Minutes, Span},
+use super::{Case, Condition, Outcome, Report, above, any_of, at_least, at_most, below, holds, lasted, when};
+use crate::{
+    model::{Excuse, Gauge, Levels, Sample, Seconds, Severity, Signal, Time},
+    signals::{MINUTE, Minutes, Span, known},
 };
-use crate::model::{Finding, Gauge, Levels, Severity, Signal, State, Text};
 
-/// How far a value must come back past a threshold to count as clear of it.
+/// How far a value must come back under a threshold to count as clear of it.
 const HYSTERESIS: f64 = 0.9;
+/// A crossing that came and went unseen is still reported if reads were more than this many minutes apart.
+const SLOW_READS: usize = 20;
+/// The minutes of which three must be over a threshold.
+const WINDOW: usize = 5;
 
-/// One signal, ready to be held against its thresholds.
 pub struct Reading<'a> {
+    pub case: Case<'a>,
     pub signal: Signal,
-    pub part: Option<&'a Text>,
-    pub value: Option<f64>,
-    pub history: &'a Minutes,
-    /// Whether `value` is a live count, which needs no minutes to confirm it.
-    pub is_live: bool,
     pub levels: Levels,
-    /// The worst that a default threshold may be, given what the diagnosis explains.
+    pub history: &'a Minutes,
+    /// A live value, which needs no minutes to confirm it, and since when it has been at or over a level.
+    pub live: Option<(f64, &'a dyn Fn(f64) -> Time)>,
+    /// Whether the live counts show that what the history ends with is over.
+    pub is_overtaken: bool,
+    /// It applies to default thresholds only: one that the user set always fires.
+    pub excuse: Option<Excuse>,
+    /// The worst that a default threshold may be.
     pub at_most: Severity,
+    /// How many of the last minutes no earlier read could have seen.
+    pub unjudged: usize,
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(case: Case, signal: Signal, history: &'a Minutes) -> Self {
-        let (value, levels) = (super::minutes::known(history.recent(5).latest()), case.policy.levels(signal, 0.0));
-        Self { signal, part: None, value, history, is_live: false, levels, at_most: Severity::Critical }
-    }
-
-    pub fn judge(&self, case: Case) -> (Gauge, Option<Finding>) {
-        let (signal, policy) = (self.signal, case.policy);
-        let crossed = [Severity::Critical, Severity::Warning].into_iter().filter_map(|severity| {
-            let level = self.levels.of(severity)?;
-            let over = |value| self.is_over(case, severity, level, value);
-            let holds = if self.is_live { self.value.is_some_and(over) } else { self.history.mostly(over) };
-            let shown = if policy.is_user_set(signal, severity) { severity } else { severity.min(self.at_most) };
-            holds.then_some((shown, level))
-        });
-        let finding = crossed
-            .rev()
-            .max_by_key(|(severity, _)| *severity)
-            .map(|(severity, level)| self.finding(case, severity, level));
-        let is_over = |(value, level)| self.is_over(case, Severity::Warning, level, value);
-        let gauge = Gauge {
+    pub fn new(case: Case<'a>, signal: Signal, history: &'a Minutes) -> Self {
+        Self {
+            case,
             signal,
-            part: self.part.cloned(),
-            value: self.value,
-            levels: self.levels,
-            state: finding
-                .clone()
-                .and_then(|finding| policy.apply(finding))
-                .map_or(State::Ok, |finding| finding.severity.into()),
-            pending: finding.is_none()
-                && !signal.is_floor()
-                && self.value.zip(self.levels.first()).is_some_and(is_over),
-        };
-        (gauge, finding)
+            levels: case.policy.levels(signal),
+            history,
+            live: None,
+            is_overtaken: false,
+            excuse: None,
+            at_most: Severity::Critical,
+            unjudged: 0,
+        }
     }
 
-    fn is_over(&self, case: Case, severity: Severity, level: f64, value: f64) -> bool {
-        let firing = case.standing(self.signal.rule()).is_some_and(|finding| finding.severity >= severity);
-        self.crosses(if firing && !self.signal.is_floor() { level * HYSTERESIS } else { level }, value)
+    pub fn value(&self) -> f64 {
+        self.live.map_or_else(|| self.history.recent(WINDOW).latest(), |(value, _)| value)
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        Gauge::new(self.signal, known(self.value()), self.levels)
+    }
+
+    /// `summary` words the value.
+    pub fn judge(&self, summary: impl FnOnce(String) -> String, advice: &str) -> Outcome {
+        let Some(first) = self.levels.first() else {
+            return when([holds("a threshold is set", false)]).until(holds("no threshold is set", true));
+        };
+        let (policy, unit) = (self.case.policy, self.signal.unit());
+        let crossed = [Severity::Critical, Severity::Warning]
+            .into_iter()
+            .filter_map(|severity| Some((severity, self.levels.of(severity)?)));
+        let crossed = crossed.filter(|&(_, level)| self.crossing(level).iter().all(Condition::is_met));
+        let shown = crossed.map(|(severity, level)| match (policy.is_user_set(self.signal, severity), self.excuse) {
+            (true, _) => (severity, level, None),
+            (false, Some(excuse)) => (Severity::Info, level, Some(excuse)),
+            (false, None) => (severity.min(self.at_most), level, None),
+        });
+        let unsure =
+            (Severity::Warning, first, self.excuse.filter(|_| !policy.is_user_set(self.signal, Severity::Warning)));
+        let (severity, level, excuse) = shown.rev().max_by_key(|(severity, ..)| *severity).unwrap_or(unsure);
+        when(self.crossing(level)).until(self.recovery(first)).unless(excuse).then(|| {
+            let value = if self.crosses(first, self.value()) { self.value() } else { self.unseen_peak() };
+            Report::new(severity, self.since(first), summary(unit.show(value)))
+                .because(format!("the threshold is {}", unit.show(level)))
+                .advise(advice)
+        })
+    }
+
+    fn crossing(&self, level: f64) -> Vec<Condition> {
+        let compare = |name, value| {
+            match level {
+                _ if self.signal.is_floor() => at_most(name, value, level),
+                0.0 => above(name, value, level),
+                _ => at_least(name, value, level),
+            }
+            .in_unit(self.signal.unit())
+        };
+        let now = compare("the latest value", self.value());
+        let mut conditions = match (self.case.policy.lasting(self.signal), self.live) {
+            (None, Some(_)) => vec![now],
+            (None, None) => {
+                let is_floor = self.signal.is_floor();
+                let sustained =
+                    if is_floor { -self.history.map(|value| -value).sustained() } else { self.history.sustained() };
+                let confirmed = compare("the level of three of the last five minutes", sustained);
+                let early = lasted(
+                    "time over the threshold",
+                    self.history.lasted(|value| self.crosses(level, value)),
+                    MINUTE,
+                    3.0 * MINUTE,
+                );
+                let mut ways = vec![confirmed, early];
+                ways.extend(
+                    (self.unjudged > SLOW_READS && !is_floor)
+                        .then(|| compare("the level sustained between two slow reads", self.unseen_peak())),
+                );
+                vec![any_of("over the threshold", ways)]
+            }
+            (Some(needed), live) => {
+                let seconds = match live {
+                    Some((_, since)) => self.case.now.since(since(level)) as f64,
+                    None => self.history.lasted(|value| self.crosses(level, value)),
+                };
+                vec![now, lasted("time over the threshold", seconds, 0.0, needed as f64)]
+            }
+        };
+        conditions.extend(self.is_overtaken.then(|| holds("the live counts do not show that it is over", false)));
+        conditions
+    }
+
+    fn recovery(&self, level: f64) -> Condition {
+        let lately = self.live.map_or_else(|| self.history.recent(2).peak(), |(value, _)| value);
+        let back = if self.signal.is_floor() {
+            above("the value of the last two minutes", self.history.recent(2).low(), level)
+        } else {
+            below("the latest value", lately, (HYSTERESIS * level).max(f64::MIN_POSITIVE))
+        };
+        any_of(
+            "back within the threshold",
+            [back.in_unit(self.signal.unit()), holds("the live counts show that it is over", self.is_overtaken)],
+        )
+    }
+
+    /// The highest level that was sustained since the previous read.
+    fn unseen_peak(&self) -> f64 {
+        self.history.recent(self.unjudged).windows(WINDOW).map(Span::sustained).fold(f64::NAN, f64::max)
     }
 
     fn crosses(&self, level: f64, value: f64) -> bool {
         if self.signal.is_floor() { value <= level } else { value >= level && value > 0.0 }
     }
 
-    fn finding(&self, case: Case, severity: Severity, level: f64) -> Finding {
-        let (signal, unit) = (self.signal, self.signal.unit());
-        let first = self.levels.first().unwrap_or(level);
-        let began = self.history.since(|value| self.crosses(first, value));
-        let since = if began < self.history.end { began } else { case.now };
-        let value = unit.show(self.value.unwrap_or_else(|| self.history.latest()));
-        let (summary, advice) = match signal {
-            Signal::OldestAge => (format!("the oldest message is {value} old"), "Compare the rates in and out."),
-            Signal::Divergence => (format!("{value} of receives end in no delete"), "Read the consumer's errors."),
-            Signal::InFlight => (format!("in-flight messages are at {value} of the limit"), "Find why deletes lag."),
-            Signal::BusyGroups => {
-                (format!("only {value} FIFO groups are busy behind a late backlog"), "Check the group key.")
-            }
-            Signal::NoisyGroups => (format!("tenants classed as noisy: {value}"), "Check the quiet tenants' age."),
-            Signal::IteratorAge => (
-                format!("{} is {value} behind", self.part.map_or("the polling reader", Text::as_str)),
-                "Check the reader.",
-            ),
-            Signal::DlqDepth => {
-                (format!("dead letters waiting: {value}"), "Find why they failed, then redrive or purge them.")
-            }
-        };
-        Finding::new(signal.rule(), severity, since, summary)
-            .because(format!("the threshold is {}", unit.show(level)))
-            .advise(advice)
+    fn since(&self, level: f64) -> Time {
+        if let Some((_, since)) = self.live {
+            return since(level);
+        }
+        let ended = self.history.recent(self.unjudged).run(|value| !self.crosses(level, value));
+        let earlier = Minutes { end: self.history.back(ended), values: self.history.before(ended).into() };
+        earlier.since(|value| self.crosses(level, value))
     }
 }
 
-/// Makes a gauge agree with a finding that is held or easing, and never calm without sight.
-pub fn reconcile(gauge: &mut Gauge, findings: &[Finding], sights: &Sights) {
-    let rule = gauge.signal.rule();
-    // A DLQ has only the one pane, so its arrivals and expiry count there too.
-    let own = findings.iter().filter(|finding| finding.rule == rule || gauge.signal == Signal::DlqDepth);
-    let state = own.map(|finding| finding.severity.into()).fold(State::Ok, State::max);
-    // A stream has one finding for all its readers, so it says nothing of one that can be seen to be well.
-    if gauge.signal != Signal::IteratorAge || !sights.can_clear(rule) {
-        gauge.state = state;
-    }
-    if !sights.can_clear(rule) {
-        gauge.state = gauge.state.max(State::Unknown);
+impl Case<'_> {
+    /// Since when a live count has been at a level: by the samples, and before those by CloudWatch's minutes.
+    pub fn count_since(&self, history: &Minutes, count: impl Fn(&Sample) -> f64, level: f64) -> Time {
+        let spell = self.live().spell(|sample| count(sample) >= level);
+        let by_samples = self.now - spell.map_or(0, |spell| spell.at_least as Seconds);
+        let by_minutes = history.since(|value| value >= level);
+        let began_unseen = spell.is_none_or(|spell| spell.at_most.is_none());
+        if began_unseen && by_minutes < history.end { by_minutes.min(by_samples) } else { by_samples }
     }
 }

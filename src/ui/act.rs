@@ -1,19 +1,17 @@
 //! What each key does, where the screen on top has no use for it.
 
-use strum::IntoEnumIterator;
-
 use super::{
     Action, App, Effect, Input, Key, Playback,
     overlay::{Answer, Overlay, Question},
-    screens::{AuditScreen, Detail, Flow, Problems, Screen, TimelineScreen, Zoom},
+    screens::{AuditScreen, Detail, Explain, Flow, Problems, Screen, TimelineScreen, Zoom},
 };
 use crate::{
-    catalog,
     digest::{self, Cited, Entry},
     model::{Acknowledgement, Mode, Resource, ResourceId, Seconds, Signal, Time, Zone, units},
+    services,
 };
 
-const PANES: [Action; Signal::COUNT] =
+const PANES: [Action; Signal::PANES.len()] =
     [Action::Pane1, Action::Pane2, Action::Pane3, Action::Pane4, Action::Pane5, Action::Pane6, Action::Pane7];
 
 impl App {
@@ -93,12 +91,13 @@ impl App {
             (Action::Problems, _) => self.switch_to(Problems::default()),
             (Action::Open, Some(id)) if self.screen().range().is_none() => self.open(Detail::new(id)),
             (Action::Flow, Some(id)) => self.open(Flow::new(id)),
+            (Action::Explain, Some(id)) => self.open(Explain::new(id)),
             (Action::Dlq | Action::Upstream | Action::Downstream, Some(id)) => self.follow_link(action, &id),
-            (Action::Flow | Action::Dlq | Action::Upstream | Action::Downstream, None) => {
+            (Action::Flow | Action::Explain | Action::Dlq | Action::Upstream | Action::Downstream, None) => {
                 self.say("select a resource first");
             }
             _ => {
-                if let Some((signal, _)) = Signal::iter().zip(PANES).find(|&(_, pane)| pane == action) {
+                if let Some((signal, _)) = Signal::PANES.into_iter().zip(PANES).find(|&(_, pane)| pane == action) {
                     self.switch_to(Zoom::new(signal));
                 }
             }
@@ -135,7 +134,7 @@ impl App {
     fn copy(&mut self, action: Action) -> Option<Effect> {
         let (view, snapshot) = (&self.view, &self.view.digest.snapshot);
         let copied = self.entry().and_then(|entry| match action {
-            Action::CopyLink => Some(("Copied".into(), catalog::console_url(&entry.resource))),
+            Action::CopyLink => Some(("Copied".into(), services::console_url(&entry.resource))),
             Action::CopySummary => Some((
                 "Copied".into(),
                 digest::summary(&view.digest, entry, &view.policy(&entry.resource), view.look.zone),

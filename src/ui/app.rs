@@ -108,7 +108,7 @@ impl App {
     }
 
     pub fn focus(&self) -> Focus {
-        Focus { selected: self.screen().subject(&self.view), detail: self.screen().range() }
+        Focus { selected: self.screen().subject(&self.view), detail: self.screen().range(), ..Focus::default() }
     }
 
     pub fn draw(&self, buffer: &mut Buffer) {

@@ -40,6 +40,7 @@ actions! {
     Pane6: "6", "pane", "iterator age";
     Pane7: "7", "pane", "DLQ depth";
     Flow: "f", "flow", "flow around the selection";
+    Explain: "x", "explain", "why each rule fired or not";
     Timeline: "t", "timeline", "timeline";
     Audit: "A", "audit", "audit of settings";
     Problems: "e", "errors", "failing reads and cost";
@@ -164,7 +165,7 @@ impl Default for Keys {
 }
 
 impl Keys {
-    /// The defaults, with some actions' keys replaced. A key that is taken leaves its old action.
+    /// The defaults, with some actions' keys replaced. A key that is taken leaves its old action, even if that has no other.
     pub fn rebound(bindings: &[(Action, Vec<Key>)]) -> Result<Self, String> {
         let mut chosen = Self(Vec::new());
         for (key, action) in bindings.iter().flat_map(|(action, keys)| keys.iter().map(|&key| (key, *action))) {
@@ -181,14 +182,7 @@ impl Keys {
             chosen.action(key).is_none() && bindings.iter().all(|(rebound, _)| *rebound != action)
         });
         chosen.0.extend(defaults);
-        match Action::iter().find(|&action| {
-            chosen.of(action).next().is_none() && bindings.iter().all(|(rebound, _)| *rebound != action)
-        }) {
-            Some(action) => {
-                Err(format!("that takes the only key of `{action}`; give it another, or `{action} = []` for none"))
-            }
-            None => Ok(chosen),
-        }
+        Ok(chosen)
     }
 
     pub fn action(&self, key: Key) -> Option<Action> {

@@ -66,7 +66,7 @@ impl View {
     }
 
     pub fn policy(&self, resource: &Resource) -> Policy {
-        self.look.policies.of(&resource.id.name)
+        self.look.policies.of(resource)
     }
 
     pub fn moment(&self, time: Time) -> String {

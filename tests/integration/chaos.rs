@@ -9,13 +9,15 @@ use std::{
 use futures_util::{FutureExt, future::BoxFuture};
 use proptest::{prelude::*, test_runner::RngSeed};
 use queuewatch::{
-    catalog::Query,
+    app::{Command, Session},
+    collect::{Backend, Purpose},
     digest::Digest,
     model::{
-        Aspect, Cause, Change, Failure, Found, Operation, Reply, Resource, Series, Snapshot, State, Survey, Text,
+        Aspect, Change, Failure, Fault, Found, Operation, Reply, Resource, Series, Snapshot, State, Survey, Text,
         Window,
     },
-    source::{Backend, Command, Purpose, Session, sim},
+    services::Query,
+    sim,
     ui::{Action, Input, Keys},
 };
 use strum::IntoEnumIterator;
@@ -23,9 +25,9 @@ use strum::IntoEnumIterator;
 use crate::support::simulated::{START, app, paused, run_until, setup, text};
 
 /// Which calls fail, and how: with a cause, or by never answering until it is lifted.
-type Fault = Option<(Operation, Option<Cause>)>;
+type Injected = Option<(Operation, Option<Fault>)>;
 
-struct Faulty(Arc<dyn Backend>, Arc<Mutex<Fault>>);
+struct Faulty(Arc<dyn Backend>, Arc<Mutex<Injected>>);
 
 type Answer<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 
@@ -33,7 +35,7 @@ impl Faulty {
     fn pass<'a, T: Send + 'a>(&self, operation: Operation, call: impl FnOnce() -> Answer<'a, T>) -> Answer<'a, T> {
         match *self.1.lock().unwrap() {
             Some((failing, cause)) if [operation, Operation::AssumeRole].contains(&failing) => {
-                let failure = Failure::new(operation, cause.unwrap_or(Cause::Timeout), "injected");
+                let failure = Failure::new(operation, cause.unwrap_or(Fault::Timeout), "injected");
                 let silence =
                     tokio::time::timeout(Duration::from_secs(if cause.is_some() { 0 } else { 10 }), pending::<()>());
                 silence.then(|_| ready(Err(failure))).boxed()
@@ -59,7 +61,7 @@ impl Backend for Faulty {
 
 #[derive(Clone, Debug)]
 enum Step {
-    Fault(Fault),
+    Fault(Injected),
     Key(Action),
     Resize(u16, u16),
     Wait(i64),
@@ -77,10 +79,10 @@ fn step() -> impl Strategy<Value = Step> {
     ]);
     let causes = prop::sample::select(vec![
         None,
-        Some(Cause::Denied),
-        Some(Cause::Throttled),
-        Some(Cause::Expired),
-        Some(Cause::Service),
+        Some(Fault::Denied),
+        Some(Fault::Throttled),
+        Some(Fault::Expired),
+        Some(Fault::Service),
     ]);
     prop_oneof![
         2 => prop::option::of((operations, causes)).prop_map(Step::Fault),
@@ -98,8 +100,11 @@ fn assert_nothing_stale_is_ok(snapshot: &Snapshot) {
             .into_iter()
             .max_by_key(|read| read.tried)
             .unwrap();
-        let counts = resource.counts.map(|_| (resource.read(Aspect::Settings), snapshot.pace.max_counts_age()));
-        for (read, limit) in counts.into_iter().chain([(metrics, snapshot.pace.max_metrics_age())]) {
+        let counts =
+            resource.counts.map(|_| (resource.read(Aspect::Settings), snapshot.max_age(|cadence| cadence.counts)));
+        let metrics =
+            (!resource.verdict.is_from_counts).then_some((metrics, snapshot.max_age(|cadence| cadence.metrics)));
+        for (read, limit) in counts.into_iter().chain(metrics) {
             // Ages are checked on ticks, five seconds apart.
             assert!(
                 read.outage.is_none() && snapshot.now - read.succeeded.unwrap() <= limit + 10,
@@ -117,7 +122,7 @@ async fn run(steps: Vec<Step>) {
     });
     let (mut setup, fault) = (setup(nodes.collect(), 1, 1.0), Arc::new(Mutex::new(None)));
     setup.watches[0].backend = Arc::new(Faulty(Arc::clone(&setup.watches[0].backend), Arc::clone(&fault)));
-    let (clock, mut session) = (setup.clock.clone(), Session::new(setup, Purpose::Watch, None));
+    let (clock, mut session) = (setup.clock.clone(), Session::new(setup, Purpose::Watch, Vec::new()));
     let (mut app, mut size) = (app(session.snapshot()), (80, 24));
     for step in steps.into_iter().chain([Step::Fault(None), Step::Wait(330)]) {
         let mut wait = 1;

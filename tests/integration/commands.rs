@@ -166,3 +166,47 @@ fn completions_and_the_man_page_know_the_commands() {
         assert!(Program::offline().run(arguments).stdout.contains("wallboard"), "{arguments}");
     }
 }
+
+#[test]
+fn explain_gives_every_rules_conditions_and_the_setting_that_applied() {
+    let program = Program::offline().configured(
+        "[[override]]\nmatch = 'ord*'\noldest_age = { warning = '2m', for = '3m' }\nrules = { stalled = 'off' }",
+    );
+    let text = program.run("explain orders --demo").stdout;
+    for words in [
+        "consumers-stopped: firing, critical",
+        "stalled: off",
+        "falling-behind: explained; by consumers-stopped",
+        "warning 2m, critical 15m, for 3m, by the override for \"ord*\"",
+    ] {
+        assert!(text.contains(words), "{words} in {text}");
+    }
+    let excused = program.json("explain reports --demo");
+    let age = excused["rules"].as_array().unwrap().iter().find(|rule| rule["rule"] == "oldest-age").unwrap();
+    assert_eq!((&age["status"], &age["excuse"]["as"]), (&"excused".into(), &"draining".into()));
+    assert!(program.run("explain e --demo").stderr.contains("give the whole name"));
+}
+
+#[test]
+fn explain_works_on_a_recording() {
+    let program = Program::offline().file("run.gz", include_bytes!("../fixtures/recording-v1.jsonl.gz"));
+    assert!(program.run("explain clicks --replay run.gz").stdout.contains("shard-stuck: firing"));
+    assert!(program.run("explain clicks --replay run.gz --at '2d ago'").stderr.contains("begins after that time"));
+}
+
+#[test]
+fn wait_exits_by_whether_the_queue_drains_in_time_and_can_be_seen() {
+    let server = Server::start(
+        Account::default()
+            .queue("jobs", 0, 4)
+            .queue("done", 0, 0)
+            .queue("done-dlq", 9, 0)
+            .dead_letters("done", "done-dlq"),
+    );
+    let wait =
+        |pattern| Program::against(&server.url).run(&format!("wait {pattern} --until drained --for 1s --timeout 8s"));
+    assert_eq!([wait("done").code, wait("nothing").code], [0, 3]);
+    let busy = wait("jobs");
+    assert!(busy.code == 1 && busy.stderr.contains("0 waiting, 4 in flight"), "{}", busy.stderr);
+    assert_eq!(Program::offline().run("wait jobs --until healthy --timeout 2s").code, 3);
+}

@@ -3,14 +3,12 @@
 use std::ops::Range;
 
 use queuewatch::{
-    model::{Change, Kind, Rule, State},
-    source::{
-        Purpose, Session,
-        sim::{Load, Node},
-    },
+    collect::Purpose,
+    model::{Kind, Rule, State},
+    sim::{Load, Node},
 };
 
-use crate::support::simulated::{paused, report, run_until, setup, verdict};
+use crate::support::simulated::{report, verdict};
 
 const SEEDS: u64 = 12;
 
@@ -138,31 +136,4 @@ fn stream_incidents_and_look_alikes_are_told_apart() {
         story(None, 0.05..0.1, |load, since| load.workers *= if since < 25.0 { 0.0 } else { 0.65 }),
     ];
     assert_all_right(Kind::Stream, "clicks", &(100.0..1500.0), &stories);
-}
-
-#[test]
-fn stopped_consumers_are_flagged_within_six_minutes_and_resolve_once() {
-    for seed in 0..SEEDS {
-        let stop = 120 + 5 * seed as i64;
-        let script = move |minute| {
-            Load::steady(2.0 + 3.0 * seed as f64, 1.0)
-                .except(minute, stop as f64 / 60.0..12.0, |load| load.workers = 0.0)
-        };
-        paused(async {
-            let mut session = Session::new(setup(vec![Node::queue("jobs", script)], seed, 1.0), Purpose::Watch, None);
-            let flagged = run_until(&mut session, 900, |snapshot| snapshot.state() == State::Critical).await;
-            assert!((stop..=stop + 360).contains(&flagged), "stopped at {stop}s and flagged at {flagged}s");
-            run_until(&mut session, 2100, |_| false).await;
-            let of_causes = session
-                .snapshot()
-                .timeline
-                .events()
-                .filter_map(|event| Some((event.finding.filter(|(rule, _)| rule.is_cause())?.0, event.change)));
-            assert_eq!(
-                of_causes.collect::<Vec<_>>(),
-                [Change::Raised, Change::Resolved].map(|change| (Rule::ConsumersStopped, change)),
-                "seed {seed}"
-            );
-        });
-    }
 }

@@ -7,12 +7,12 @@ use std::{
 
 use clap::Parser;
 use queuewatch::{
-    catalog::permissions,
     cli::Cli,
     config::{Config, theme},
-    model::{Change, Event, Healthy, Kind, Operation, Rule, Signal},
+    model::{Change, Check, Event, Healthy, Kind, Operation, Rule, Signal},
     report::json,
-    rules::{Policy, audit::Check},
+    rules::Policy,
+    services::permissions,
     ui::{Action, Keys},
 };
 use serde_json::Value;
@@ -50,7 +50,11 @@ fn shape(value: &Value) -> BTreeSet<String> {
         Value::Object(fields) => fields
             .iter()
             .flat_map(|(name, value)| {
-                shape(value).into_iter().map(move |rest| format!("{name}.{rest}")).chain([name.clone()])
+                shape(value)
+                    .into_iter()
+                    .filter(move |_| name != "pending")
+                    .map(move |rest| format!("{name}.{rest}"))
+                    .chain([name.clone()])
             })
             .collect(),
         Value::Array(items) => items.iter().flat_map(shape).collect(),
@@ -128,7 +132,7 @@ fn every_rule_check_and_permission_is_documented() {
         .chain(Check::iter().map(|it| it.to_string()))
         .chain(Healthy::iter().map(|it| it.to_string()));
     for id in ids {
-        assert!(page("diagnoses.md").contains(&format!("`{id}`")), "{id}");
+        assert!((page("diagnoses.md") + &page("audit.md")).contains(&format!("`{id}`")), "{id}");
     }
     for action in Operation::iter().map(permissions::action) {
         assert!(page("permissions.md").contains(&format!("`{action}`")), "{action}");
@@ -152,19 +156,23 @@ fn the_json_examples_have_the_real_fields() {
 
 #[test]
 fn imports_go_one_way() {
-    let layers: [&[&str]; 7] = [
+    let layers: [&[&str]; 11] = [
         &["model"],
-        &["catalog"],
+        &["signals"],
         &["rules"],
+        &["services"],
+        &["alerts", "audit"],
         &["engine", "digest"],
-        &["source", "ui", "report"],
+        &["collect", "recording", "report", "ui"],
+        &["aws", "sim"],
         &["config"],
+        &["app"],
         &["cli"],
     ];
     for (height, &folder) in
         layers.iter().enumerate().flat_map(|(height, folders)| folders.iter().map(move |folder| (height, folder)))
     {
-        for path in files(&root().join("src").join(folder)) {
+        for path in files(&root().join("src").join(folder)).into_iter().filter(|path| !path.ends_with("testing.rs")) {
             let text = std::fs::read_to_string(&path).unwrap();
             let in_crate = text.split("use crate::").skip(1).filter_map(|rest| Some(rest.split_once(';')?.0));
             let roots: Vec<_> = in_crate
@@ -178,7 +186,7 @@ fn imports_go_one_way() {
                     path.display()
                 );
             }
-            assert!(!text.contains("aws_sdk") || path.starts_with(root().join("src/source/aws")), "{}", path.display());
+            assert!(!text.contains("aws_sdk") || folder == "aws", "{}", path.display());
             assert!(
                 !(text.contains("ratatui::") || text.contains("crossterm::")) || folder == "ui",
                 "{}",

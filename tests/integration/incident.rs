@@ -1,6 +1,9 @@
 //! Working an incident: being told, acknowledging, copying, and following a recording.
 
-use std::process::Stdio;
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
 
 use queuewatch::config::acknowledgements;
 use serde_json::Value;
@@ -154,22 +157,29 @@ fn a_follower_shares_the_recorders_reads() {
 }
 
 #[test]
-fn a_recorder_takes_edits_and_stops_if_its_file_is_deleted_and_a_follower_finds_the_next() {
+fn a_recorder_takes_edits_and_outlives_its_file_and_a_follower_finds_the_next() {
     let program = in_trouble().configured("[notify]\ncommand = ['tee', '-a', 'changes']");
     let record = |pattern| {
         let mut command = program.command(BINARY);
         command.args(["record", "live.gz", pattern, "nomatch"]).stderr(Stdio::piped()).spawn().unwrap()
     };
     let told = |change| std::fs::read_to_string(program.path("changes")).is_ok_and(|it| it.contains(change));
-    let first = record("orders");
+    let mut first = record("orders");
     assert!(eventually(|| told("raised")));
     let mut follower = program.open("replay --follow live.gz");
     follower.shows(&["CRIT orders"]);
     program.write("config.toml", "[notify]\ncommand = ['tee', '-a', 'changes']\n[rules]\noldest-age = 'off'");
     assert!(eventually(|| told("withdrawn")));
     std::fs::remove_file(program.path("live.gz")).unwrap();
-    let said = String::from_utf8(first.wait_with_output().unwrap().stderr).unwrap();
-    assert!(said.contains("its file was deleted") && said.contains("nothing matches \"nomatch\""), "{said}");
+    let mut said = BufReader::new(first.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(
+        said.any(|line| line.contains("nothing matches \"nomatch\""))
+            && said.any(|line| line.contains("its file was deleted"))
+    );
+    program.write("config.toml", "[notify]\ncommand = ['tee', '-a', 'changes']\n[rules]\nconsumers-stopped = 'off'");
+    assert!(eventually(|| told("falling-behind")));
+    first.kill().unwrap();
+    first.wait().unwrap();
     let mut second = record("emails");
     follower.shows(&["ok emails"]).loses("CRIT orders");
     second.kill().unwrap();
@@ -184,5 +194,7 @@ fn a_full_disk_stops_the_recording_and_not_the_dashboard() {
     command.get_argv_mut()[0] = "/bin/sh".into();
     let mut pty = Pty::spawn(command, 160, 48);
     assert_eq!(pty.shows(&["recording stopped", "CRIT orders"]).press("q").exit_code(), 0);
-    assert!(program.run("status --replay full.gz").stderr.contains("torn"));
+    let said = program.run("status --replay full.gz").stderr;
+    // The limit can fall between two batches, and then nothing is torn.
+    assert!(said.contains("torn") || said.contains("nothing could be read"), "{said}");
 }

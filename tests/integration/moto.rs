@@ -4,6 +4,7 @@ use std::{
     net::{TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::Mutex,
 };
 
 use serde_json::{Value, json};
@@ -12,9 +13,10 @@ use crate::support::program::{Program, each, eventually, resource};
 
 const VERSION: &str = "5.2.7";
 
-struct Moto(Child);
+/// A process that is killed when it is dropped.
+struct Running(Child);
 
-impl Drop for Moto {
+impl Drop for Running {
     fn drop(&mut self) {
         self.0.kill().unwrap();
         self.0.wait().unwrap();
@@ -26,9 +28,12 @@ fn succeed(command: &mut Command) {
     assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
 }
 
+static INSTALLING: Mutex<()> = Mutex::new(());
+
 fn install() -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("moto-{VERSION}"));
     let (python, done) = (folder.join("bin/python"), folder.join("installed"));
+    let _turn = INSTALLING.lock();
     if !done.exists() {
         succeed(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder));
         succeed(Command::new(&python).args(["-m", "pip", "install", "--quiet", &format!("moto[server]=={VERSION}")]));
@@ -37,7 +42,7 @@ fn install() -> PathBuf {
     python
 }
 
-fn start() -> (Moto, Program) {
+fn start(scene: &str) -> (Running, Program) {
     let (python, address) = (install(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     let program = Program::against(&format!("http://{address}"))
         .env("AWS_DEFAULT_REGION", "us-east-1")
@@ -47,15 +52,15 @@ fn start() -> (Moto, Program) {
         .args(["-m", "moto.server", "-H", "127.0.0.1", "-p", &address.port().to_string()])
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let moto = Moto(server.spawn().unwrap());
+    let moto = Running(server.spawn().unwrap());
     assert!(eventually(|| TcpStream::connect(address).is_ok()), "moto did not start");
-    succeed(program.command(python.to_str().unwrap()).args(["-c", include_str!("moto_scene.py")]));
+    succeed(program.command(python.to_str().unwrap()).args(["-c", scene]));
     (moto, program)
 }
 
 #[test]
 fn real_messages_and_a_whole_pipeline() {
-    let (_moto, program) = start();
+    let (_moto, program) = start(include_str!("moto_scene.py"));
     let status = program.json("status --timeout 5m --record run.gz");
     numbers_and_alerts(&status);
     links_and_findings(&status);
@@ -63,6 +68,26 @@ fn real_messages_and_a_whole_pipeline() {
     audit(&program.json("audit --timeout 5m"));
     let recorded = String::from_utf8(program.command("zcat").arg("run.gz").output().unwrap().stdout).unwrap();
     assert!(recorded.contains("\"email\"") && !format!("{recorded}{status}").contains("private@"));
+}
+
+#[test]
+fn a_real_consumer_is_seen_to_die_and_to_come_back() {
+    let (_moto, program) = start("import boto3; boto3.client('sqs').create_queue(QueueName='jobs')");
+    let run = |role| {
+        Running(
+            program
+                .command(install().to_str().unwrap())
+                .args(["-c", include_str!("moto_traffic.py"), role])
+                .spawn()
+                .unwrap(),
+        )
+    };
+    let (_producer, consumer, mut pty) = (run("produce"), run("consume"), program.open(""));
+    pty.shows(&["ok jobs"]);
+    drop(consumer);
+    pty.shows(&["CRIT jobs", "consumers stopped"]);
+    let _consumer = run("consume");
+    pty.shows(&["recovering"]).shows(&["ok jobs"]);
 }
 
 fn numbers_and_alerts(status: &Value) {

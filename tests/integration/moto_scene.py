@@ -55,7 +55,7 @@ def queues():
     search = queue("search", VisibilityTimeout="3600")
     send(search, 9)
     sqs.receive_message(QueueUrl=search, MaxNumberOfMessages=10)
-    traffic("search", ApproximateNumberOfMessagesNotVisible=9, ApproximateNumberOfNoisyGroups=2)
+    traffic("search", ApproximateAgeOfOldestMessage=5, ApproximateNumberOfMessagesNotVisible=9, ApproximateNumberOfNoisyGroups=2)
 
     send(queue("ledger.fifo", FifoQueue="true", ContentBasedDeduplication="true"), 5, MessageGroupId="one")
     traffic("ledger.fifo", 60, 60, NumberOfEmptyReceives=6, ApproximateNumberOfGroupsWithInflightMessages=1,

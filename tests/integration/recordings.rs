@@ -10,14 +10,13 @@ use std::{
 use flate2::{Compression, write::GzEncoder};
 use proptest::{prelude::*, test_runner::RngSeed};
 use queuewatch::{
+    app::{Command, RecordingSink, Session},
+    collect::Purpose,
     config::acknowledgements,
     engine::Engine,
     model::{Mode, Prices, Rule, Snapshot},
-    source::{
-        Command, Purpose, Session,
-        recording::{Player, ReadError, Reader, Recorder},
-        sim::{self, Load, Node},
-    },
+    recording::{Player, ReadError, Reader, Recorder},
+    sim::{self, Load, Node},
 };
 
 use crate::support::{
@@ -34,7 +33,11 @@ const HEADER: &str = "{\"format\":\"queuewatch-recording\",\"version\":1,\"mode\
 fn record(path: &Path, nodes: Vec<Node>, minutes: i64, rotate_at: u64) -> Vec<Snapshot> {
     paused(async {
         let recorder = Recorder::create(path, Mode::Demo, START.into()).unwrap().rotating_at(rotate_at);
-        let mut session = Session::new(setup(nodes, 1, 2.0), Purpose::Watch, Some(recorder));
+        let mut session = Session::new(
+            setup(nodes, 1, 2.0),
+            Purpose::Watch,
+            vec![Box::new(RecordingSink::start(recorder, Arc::new(|_, failure| assert_eq!(failure, None))))],
+        );
         let mut snapshots = Vec::new();
         for minute in 1..=minutes {
             // A second's last snapshot is known only once a later second has begun.
@@ -86,13 +89,8 @@ fn a_replay_gives_the_live_runs_findings_wherever_it_seeks() {
             snapshot.iter().map(|resource| (resource.id.clone(), resource.verdict.findings.clone())).collect::<Vec<_>>()
         };
         assert_eq!(verdicts(player.snapshot()), verdicts(&live[minute]), "minute {minute}");
-        assert!(
-            live[minute]
-                .timeline
-                .events()
-                .zip(player.snapshot().timeline.events())
-                .all(|(live, replayed)| live == replayed)
-        );
+        let events = |snapshot: &Snapshot| snapshot.timeline.events().cloned().collect::<Vec<_>>();
+        assert_eq!(events(player.snapshot()), events(&live[minute]), "minute {minute}");
     }
     assert!(live[19].timeline.total() > live[0].timeline.total());
 }
@@ -222,7 +220,7 @@ fn what_is_no_recording_or_too_new_or_too_large_is_refused() {
     for junk in [Vec::new(), b"hello".into(), gzip("{\"format\":\"other\"}\n")] {
         assert!(error(&junk).contains("not a queuewatch recording"));
     }
-    assert!(error(&gzip(&HEADER.replace(":1,", ":2,"))).contains("format version 2"));
+    assert!(error(&gzip(&HEADER.replace(":1,", ":99,"))).contains("format version 99"));
     assert!(error(&[gzip(HEADER), gzip(&"x".repeat(17 << 20))].concat()).contains("line over the limit"));
     let mut bomb = GzEncoder::new(Vec::new(), Compression::best());
     bomb.write_all(format!("{}\n", " ".repeat(1 << 20)).as_bytes()).unwrap();

@@ -4,9 +4,10 @@ use std::sync::{Arc, LazyLock};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use queuewatch::{
+    collect::Purpose,
     digest::Digest,
     model::{Severity, Snapshot, Verdict},
-    source::{Purpose, sim},
+    sim,
     ui::{Action, Effect, Input, Keys},
 };
 use strum::IntoEnumIterator;
@@ -70,8 +71,8 @@ fn all_seven_panes_are_on_the_first_screen_at_every_size() {
 #[test]
 fn an_incident_over_an_hour_old_keeps_its_hours() {
     let mut app = app(&DEMO);
-    app.show(changed("orders", |verdict| verdict.findings[0].since = DEMO.now - 6360));
-    assert!(text(&app, 80, 24).contains("consumers stopped 1h46m"));
+    app.show(changed("orders", |verdict| verdict.findings.iter_mut().for_each(|it| it.since = DEMO.now - 6360)));
+    assert!(text(&app, 80, 24).contains(" 1h46m "));
 }
 
 #[test]

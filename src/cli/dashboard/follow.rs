@@ -10,11 +10,12 @@ use anyhow::Result;
 use super::{Feed, digest};
 use crate::{
     cli::{Context, recordings::Part},
+    collect::Clock,
     config::Config,
     digest::Digest,
     engine::Engine,
     model::{Fact, Observation, Seconds, Time, Usage, units::duration},
-    source::{Clock, recording::Reader},
+    recording::Reader,
     ui::{App, Playback},
 };
 

@@ -6,15 +6,18 @@ use std::{
 };
 
 use anyhow::Result;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
-use super::{Background, Feed, Message, digest};
+use super::{Feed, Inbox, Message};
 use crate::{
-    cli::{Context, connect, hook::Hook, runtime::runtime},
-    config::{Config, Notify},
+    app::{Background, Command, Handle, Hook, Session, Sink},
+    aws::SignIn,
+    cli::{Context, connect},
+    collect::{Clock, Purpose},
+    config::Config,
     digest::Digest,
-    model::{Focus, Resource, Time},
-    source::{Clock, Command, Purpose, Session, aws::SignIn},
+    engine::Engine,
+    model::{Focus, Resource, Snapshot, Time},
     ui::{App, Effect},
 };
 
@@ -23,81 +26,42 @@ const DWELL: Duration = Duration::from_millis(400);
 
 pub struct Live {
     clock: Clock,
-    digests: watch::Receiver<Arc<Digest>>,
-    commands: mpsc::UnboundedSender<(Command, Option<Notify>)>,
+    snapshots: watch::Receiver<Arc<Snapshot>>,
+    session: Handle,
     sign_ins: Vec<Arc<SignIn>>,
-    is_recording: watch::Receiver<bool>,
     /// What the screen shows, and since when if the pollers have not been told.
     focus: (Focus, Option<Instant>),
 }
 
-struct Outlets {
-    digests: watch::Sender<Arc<Digest>>,
-    is_recording: watch::Sender<bool>,
+/// Keeps the newest snapshot for the screen, which takes it when it is ready to.
+struct ScreenSink {
+    snapshots: watch::Sender<Arc<Snapshot>>,
     screen: SyncSender<Message>,
 }
 
-pub fn start(context: &Context, demo_speed: u8) -> Result<(Live, Background)> {
-    let runtime = runtime()?;
-    let connect::Connection { setup, sign_ins } = runtime.block_on(connect::open(context, demo_speed))?;
-    let (recorder, notify, clock) =
-        (connect::recorder(context, &setup)?, context.config.notify.clone(), setup.clock.clone());
-    let ((publish, digests), (recording, is_recording)) =
-        (watch::channel(Arc::default()), watch::channel(recorder.is_some()));
-    let (commands, orders) = mpsc::unbounded_channel();
-    let background = Background::start(runtime, move |screen| async move {
-        let outlets = Outlets { digests: publish, is_recording: recording, screen };
-        drive(Session::new(setup, Purpose::Watch, recorder), notify, orders, outlets).await;
-    })?;
-    Ok((Live { clock, digests, commands, sign_ins, is_recording, focus: (Focus::default(), None) }, background))
-}
-
-/// Runs the session until the screen has gone.
-async fn drive(
-    mut session: Session,
-    notify: Notify,
-    mut orders: mpsc::UnboundedReceiver<(Command, Option<Notify>)>,
-    outlets: Outlets,
-) {
-    let screen = outlets.screen.clone();
-    let mut hook = Hook::start(notify, move |failure| drop(screen.try_send(Message::Warning("notify", failure))));
-    let mut is_news = true;
-    loop {
-        let snapshot = session.snapshot();
-        hook.tell(snapshot);
-        let before = Arc::clone(&outlets.digests.send_replace(digest(snapshot)).snapshot);
+impl Sink for ScreenSink {
+    fn settled(&mut self, engine: &Engine) {
+        let snapshot = engine.snapshot();
+        let before = self.snapshots.send_replace(Arc::new(snapshot.clone()));
         let is_loading = |resource: &Resource| resource.verdict.is_loading();
-        if is_news
-            || before.timeline.total() != snapshot.timeline.total()
+        if before.timeline.total() != snapshot.timeline.total()
             || before.resources.is_empty()
             || before.iter().any(is_loading)
         {
-            let _ = outlets.screen.try_send(Message::News);
-        }
-        if let Some(error) = session.take_recording_error() {
-            outlets.is_recording.send_replace(false);
-            let _ = outlets.screen.try_send(Message::Warning("recording", Some(error)));
-        }
-        let order = tokio::select! {
-            order = orders.recv() => Some(order),
-            () = async { while !session.step().await {} } => None,
-        };
-        is_news = order.is_some();
-        match order {
-            Some(Some((command, notify))) => {
-                hook.notify = notify.unwrap_or(hook.notify);
-                session.obey(command);
-            }
-            Some(None) => return,
-            None => {}
+            let _ = self.screen.try_send(Message::News);
         }
     }
 }
 
-impl Live {
-    fn send(&self, command: Command) {
-        let _ = self.commands.send((command, None));
-    }
+pub fn start(context: &Context, demo_speed: u8, inbox: &Inbox) -> Result<Live> {
+    let background = Background::new()?;
+    let connect::Connection { setup, sign_ins } = background.block_on(connect::open(context, demo_speed))?;
+    let (clock, (publish, snapshots)) = (setup.clock.clone(), watch::channel(Arc::default()));
+    let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(ScreenSink { snapshots: publish, screen: inbox.sender.clone() })];
+    sinks.extend(connect::recorder(context, &setup, inbox.warn())?);
+    sinks.push(Box::new(background.block_on(async { Hook::start(context.config.notify.clone(), inbox.warn()) })));
+    let session = inbox.start(background, || Some(Session::new(setup, Purpose::Watch, sinks)))?;
+    Ok(Live { clock, snapshots, session, sign_ins, focus: (Focus::default(), None) })
 }
 
 impl Feed for Live {
@@ -111,21 +75,21 @@ impl Feed for Live {
             self.focus = (focus, Some(Instant::now()));
         }
         if self.focus.1.take_if(|since| since.elapsed() >= DWELL || self.focus.0.detail.is_some()).is_some() {
-            self.send(Command::Focus(self.focus.0.clone()));
+            self.session.send(Command::Focus(self.focus.0.clone()));
         }
         app.want_mfa_code(self.sign_ins.iter().find_map(|sign_in| sign_in.wants_code()));
-        app.set_recording(*self.is_recording.borrow());
-        self.digests.has_changed().ok()?.then(|| Arc::clone(&self.digests.borrow_and_update()))
+        let newest = self.snapshots.has_changed().ok()?.then(|| Arc::clone(&self.snapshots.borrow_and_update()));
+        newest.map(|snapshot| Arc::new(Digest::new(snapshot)))
     }
 
     fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::Note(text) => self.send(Command::Note(text)),
-            Effect::Audit => self.send(Command::Audit),
+            Effect::Note(text) => self.session.send(Command::Note(text)),
+            Effect::Audit => self.session.send(Command::Audit),
             Effect::MfaCode(code) => {
                 if let Some(sign_in) = self.sign_ins.iter().find(|sign_in| sign_in.wants_code().is_some()) {
                     sign_in.give_code(&code);
-                    self.send(Command::SignIn(Arc::clone(sign_in)));
+                    self.session.send(Command::SignIn(Arc::clone(sign_in)));
                 }
             }
             _ => {}
@@ -133,8 +97,6 @@ impl Feed for Live {
     }
 
     fn retune(&mut self, config: &Config) {
-        let _ = self
-            .commands
-            .send((Command::Retune(Arc::clone(&config.policies), config.spending), Some(config.notify.clone())));
+        self.session.send(Command::Retune(Box::new(config.clone())));
     }
 }

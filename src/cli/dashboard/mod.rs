@@ -2,9 +2,9 @@
 
 mod acknowledged;
 mod announcer;
-mod background;
 mod follow;
 mod live;
+mod messages;
 mod replay;
 
 use std::{
@@ -18,10 +18,11 @@ use std::{
 use acknowledged::Acknowledged;
 use announcer::Announcer;
 use anyhow::Result;
-use background::{Background, Message};
+use messages::{Inbox, Message};
 
-use super::{Context, args::StatusFormat, runtime::runtime, status, targets::Wanted};
+use super::{Context, args::StatusFormat, status, targets::Wanted};
 use crate::{
+    app::{Background, RecordingSink},
     config::Config,
     digest::Digest,
     model::{Mode, Snapshot, Time},
@@ -66,8 +67,9 @@ pub fn watch(context: Context, demo_speed: u8) -> Result<ExitCode> {
     if !has_screen() {
         return status::in_place_of_screen(&context);
     }
-    let (feed, background) = live::start(&context, demo_speed)?;
-    run(context, Box::new(feed), background)
+    let inbox = Inbox::new();
+    let feed = live::start(&context, demo_speed, &inbox)?;
+    run(context, Box::new(feed), &inbox)
 }
 
 pub fn replay(context: Context, file: &Path, follow: bool) -> Result<ExitCode> {
@@ -79,15 +81,16 @@ pub fn replay(context: Context, file: &Path, follow: bool) -> Result<ExitCode> {
     } else {
         Box::new(replay::Replay::open(&context, file)?)
     };
-    run(context, feed, Background::start(runtime()?, |_| async {})?)
+    let inbox = Inbox::new();
+    let _signals = inbox.start(Background::new()?, || None)?;
+    run(context, feed, &inbox)
 }
 
-fn run(context: Context, feed: Box<dyn Feed>, background: Background) -> Result<ExitCode> {
+fn run(context: Context, feed: Box<dyn Feed>, inbox: &Inbox) -> Result<ExitCode> {
     let outcome = Dashboard::open(context, feed).and_then(|dashboard| {
-        background.read_input();
-        dashboard.run(&background.messages)
+        inbox.read_input();
+        dashboard.run(&inbox.messages)
     });
-    background.finish();
     // Drawing fails once the terminal has gone, and that is an ordinary way to end.
     outcome.or_else(|error| if Terminal::has_hung_up() { Ok(()) } else { Err(error) }).map(|()| ExitCode::SUCCESS)
 }
@@ -105,6 +108,7 @@ struct Dashboard {
 impl Dashboard {
     fn open(context: Context, feed: Box<dyn Feed>) -> Result<Self> {
         let mut app = App::new(look(&context), feed.now());
+        app.set_recording(context.options.record.is_some());
         if context.options.wallboard {
             app.open_wallboard();
         }
@@ -133,6 +137,9 @@ impl Dashboard {
                     Message::Signal(effect) => Some(effect),
                     Message::Continued => self.terminal.take_over().map(|()| None)?,
                     Message::Warning(topic, text) => {
+                        if topic == RecordingSink::TOPIC {
+                            self.app.set_recording(false);
+                        }
                         self.app.warn(topic, text);
                         None
                     }

@@ -14,7 +14,7 @@ use crate::{
     config::Config,
     digest::Digest,
     model::{MINUTE, Seconds, Time},
-    source::recording::{Player, Reader},
+    recording::{Player, Reader},
     ui::{Action, App, Effect, Playback},
 };
 

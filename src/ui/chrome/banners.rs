@@ -5,7 +5,7 @@ use ratatui::text::Line;
 use crate::{
     digest::{self, ProblemGroup},
     model::{
-        Cause, Mode,
+        Fault, Mode,
         units::{dollars, duration},
     },
     ui::{Action, Ink, Playback, view::View, widgets::Facts},
@@ -60,7 +60,7 @@ pub fn banners(view: &View, most: usize, width: u16) -> Vec<Line<'static>> {
         let place =
             if view.digest.snapshot.targets.len() > 1 { format!(" in {}", group.target) } else { String::new() };
         let key = view.look.keys.name(Action::Problems);
-        let what = if matches!(group.failure.cause, Cause::Expired | Cause::Credentials) {
+        let what = if matches!(group.failure.cause, Fault::Expired | Fault::Credentials) {
             group.failure.cause.words().into()
         } else {
             group.title()

@@ -57,7 +57,7 @@ fn freshness(view: &View) -> Vec<Span<'static>> {
     let cost = if is_today { format!("~{}/day  ", dollars(snapshot.pace.usd_per_day)) } else { String::new() };
     let parts = [
         Some(view.span(format!("{} spent  ", dollars(snapshot.usd_spent)), Ink::Muted)),
-        age("counts", counted.filter(|_| snapshot.mode != Mode::Past), snapshot.pace.max_counts_age()),
+        age("counts", counted.filter(|_| snapshot.mode != Mode::Past), snapshot.max_age(|cadence| cadence.counts)),
         age("metrics", published, 20 * MINUTE),
         Some(view.span(cost, if snapshot.pace.stretch > 1.0 { Ink::Warning } else { Ink::Muted })),
         Some(view.bold(view.look.zone.format(view.now, if is_today { "%T %Z" } else { "%b %-d %T %Z" }), Ink::Text)),

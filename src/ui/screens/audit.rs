@@ -6,8 +6,8 @@ use ratatui::{
 
 use super::{Screen, filter::Filter};
 use crate::{
+    audit::{self, Audit, AuditFinding},
     model::{ResourceId, Severity, Time, units::plural},
-    rules::audit::{self, Audit, AuditFinding},
     ui::{
         Action, Ink,
         view::View,

@@ -4,28 +4,35 @@ use ratatui::text::Span;
 
 use crate::{
     digest::Entry,
-    model::{Cause, Kind, Resource, Sight, State, units},
+    model::{Fault, Freshness, Kind, Resource, State, units},
     ui::{Ink, view::View},
 };
 
-pub fn value(view: &View, resource: &Resource, text: Option<String>, sight: Sight, applies: bool) -> Span<'static> {
+pub fn value(
+    view: &View,
+    resource: &Resource,
+    text: Option<String>,
+    freshness: Freshness,
+    applies: bool,
+) -> Span<'static> {
     let is_denied = || {
         resource
             .reads
             .iter()
             .filter_map(|read| read.outage.as_ref())
-            .any(|outage| outage.failure.cause == Cause::Denied)
+            .any(|outage| outage.failure.cause == Fault::Denied)
     };
-    let sight = if resource.verdict.counts_sight == Sight::Unavailable { Sight::Unavailable } else { sight };
-    match (text, sight) {
-        (Some(text), Sight::Stale | Sight::Unavailable) => view.span(format!("~{text}"), Ink::Unknown),
+    let freshness =
+        if resource.verdict.counts_freshness == Freshness::Unavailable { Freshness::Unavailable } else { freshness };
+    match (text, freshness) {
+        (Some(text), Freshness::Stale | Freshness::Unavailable) => view.span(format!("~{text}"), Ink::Unknown),
         (Some(text), _) => {
             view.span(text.clone(), if matches!(text.trim_end(), "0" | "0s" | "0%") { Ink::Muted } else { Ink::Text })
         }
         (None, _) if !applies => view.span("–", Ink::Muted),
-        (None, Sight::Loading) => view.span("…", Ink::Muted),
-        (None, Sight::Fresh) if resource.verdict.state == State::Idle => view.span("–", Ink::Muted),
-        (None, Sight::Unavailable) if is_denied() => view.span("×", Ink::Unknown),
+        (None, Freshness::Loading) => view.span("…", Ink::Muted),
+        (None, Freshness::Fresh) if resource.verdict.state == State::Idle => view.span("–", Ink::Muted),
+        (None, Freshness::Unavailable) if is_denied() => view.span("×", Ink::Unknown),
         (None, _) => view.span("?", Ink::Unknown),
     }
 }
@@ -37,18 +44,23 @@ pub fn age(view: &View, resource: &Resource) -> Span<'static> {
         Some(trend) if trend < -0.1 => '↓',
         _ => ' ',
     };
-    let mut cell =
-        value(view, resource, vitals.age.map(units::age), resource.verdict.metrics_sight, resource.id.kind.is_core());
+    let mut cell = value(
+        view,
+        resource,
+        vitals.age.map(units::age),
+        resource.verdict.metrics_freshness,
+        resource.id.kind.is_core(),
+    );
     cell.content.to_mut().push(arrow);
     cell
 }
 
 pub fn count(view: &View, resource: &Resource, count: Option<f64>) -> Span<'static> {
-    value(view, resource, count.map(units::count), resource.verdict.counts_sight, resource.id.kind == Kind::Queue)
+    value(view, resource, count.map(units::count), resource.verdict.counts_freshness, resource.id.kind == Kind::Queue)
 }
 
 pub fn rate(view: &View, resource: &Resource, rate: Option<f64>) -> Span<'static> {
-    value(view, resource, rate.map(units::count), resource.verdict.metrics_sight, resource.id.kind == Kind::Queue)
+    value(view, resource, rate.map(units::count), resource.verdict.metrics_freshness, resource.id.kind == Kind::Queue)
 }
 
 pub fn in_flight(resource: &Resource) -> Option<f64> {

@@ -131,7 +131,7 @@ impl List {
                 let badness =
                     |gauge: &Gauge| gauge.value.map(|value| if gauge.signal.is_floor() { -value } else { value });
                 let state = gauge.map(|gauge| gauge.state).filter(|_| !entry.resource.verdict.is_loading());
-                (Reverse(state), !entry.resource.verdict.lively, descending(gauge.and_then(badness)))
+                (Reverse(state), !entry.resource.verdict.is_active, descending(gauge.and_then(badness)))
             }),
             Order::Worst => rows.sort_by_cached_key(|&Row(index, _)| {
                 let (state, loss, is_plain) = digest.entries[index].rank(view.now);

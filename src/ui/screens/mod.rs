@@ -2,6 +2,7 @@ mod audit;
 mod card;
 mod cells;
 mod detail;
+mod explain;
 mod filter;
 mod flow;
 mod list;
@@ -17,6 +18,7 @@ mod zoom;
 
 pub use audit::AuditScreen;
 pub use detail::Detail;
+pub use explain::Explain;
 pub use flow::Flow;
 pub use overview::Overview;
 pub use problems::Problems;

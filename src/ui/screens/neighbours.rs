@@ -3,7 +3,8 @@
 use crate::{
     digest,
     model::{
-        Endpoint, Healthy, Kind, Link, Mapping, Metric, Resource, ResourceId, Role, Rule, SeriesKey, Settings, State,
+        Endpoint, Healthy, Kind, Link, Mapping, Metric, Relation, Resource, ResourceId, Rule, SeriesKey, Settings,
+        State,
         units::{age, count},
     },
     ui::view::View,
@@ -55,15 +56,15 @@ fn per_second(rate: Option<f64>) -> String {
 }
 
 /// AWS counts a relay's deliveries in total, so a link carries what its queue receives if it is the only way in.
-fn flow(view: &View, from: &ResourceId, role: Role, to: &ResourceId) -> String {
+fn flow(view: &View, from: &ResourceId, role: Relation, to: &ResourceId) -> String {
     let (from, to) = (view.resource(from), view.resource(to));
     match role {
-        Role::DeadLetters => to
+        Relation::DeadLetters => to
             .and_then(|dlq| dlq.verdict.vitals.arrivals)
             .map(|arrivals| format!("{}/15m", count(arrivals)))
             .unwrap_or_default(),
-        Role::EncryptsWith => String::new(),
-        Role::Delivers => {
+        Relation::EncryptsWith => String::new(),
+        Relation::Delivers => {
             let sole = to.filter(|to| to.producers().count() == 1).and_then(|to| to.verdict.vitals.incoming);
             let shared =
                 || from.and_then(|from| Some(from.verdict.vitals.outgoing? / from.outlets.len().max(1) as f64));
@@ -73,8 +74,8 @@ fn flow(view: &View, from: &ResourceId, role: Role, to: &ResourceId) -> String {
 }
 
 pub fn upstream(view: &View, resource: &Resource) -> Vec<Neighbour> {
-    let linked = resource.upstream.iter().map(|Link { role, other }| {
-        let label = [(Role::Delivers, "producer"), (Role::DeadLetters, "source")]
+    let linked = resource.upstream.iter().map(|Link { relation: role, other }| {
+        let label = [(Relation::Delivers, "producer"), (Relation::DeadLetters, "source")]
             .into_iter()
             .find(|(own, _)| own == role)
             .map_or("key user", |(_, label)| label);
@@ -84,8 +85,8 @@ pub fn upstream(view: &View, resource: &Resource) -> Vec<Neighbour> {
 }
 
 pub fn downstream(view: &View, resource: &Resource) -> Vec<Neighbour> {
-    let linked = |wanted: Role, label| {
-        let links = resource.downstream.iter().filter(move |link| link.role == wanted);
+    let linked = |wanted: Relation, label| {
+        let links = resource.downstream.iter().filter(move |link| link.relation == wanted);
         links.map(move |link| Neighbour::of(view, label, &link.other, flow(view, &resource.id, wanted, &link.other)))
     };
     let pipe_target =
@@ -125,8 +126,8 @@ pub fn downstream(view: &View, resource: &Resource) -> Vec<Neighbour> {
         }
     });
     let functions = resource.mappings.iter().map(|mapping| function(resource, mapping));
-    let consumers = linked(Role::Delivers, "consumer").chain(functions).chain(readers).chain(endpoints);
-    consumers.chain(linked(Role::DeadLetters, "DLQ")).chain(linked(Role::EncryptsWith, "key quota")).collect()
+    let consumers = linked(Relation::Delivers, "consumer").chain(functions).chain(readers).chain(endpoints);
+    consumers.chain(linked(Relation::DeadLetters, "DLQ")).chain(linked(Relation::EncryptsWith, "key quota")).collect()
 }
 
 fn latest(resource: &Resource, key: &SeriesKey) -> Option<f64> {

@@ -78,7 +78,7 @@ impl Overview {
             Constraint::Fill(1),
             Constraint::Length(why_height),
             Constraint::Length(1),
-            Constraint::Length(Signal::COUNT as u16),
+            Constraint::Length(Signal::PANES.len() as u16),
         ];
         let [list, why, rule, panes] = Layout::vertical(heights).areas(area);
         self.draw_list(view, list, buffer);

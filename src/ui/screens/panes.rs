@@ -6,7 +6,6 @@ use ratatui::{
     text::{Line, Span},
     widgets::Widget,
 };
-use strum::IntoEnumIterator;
 
 use super::{list::List, signal, timeline};
 use crate::{
@@ -18,7 +17,7 @@ pub struct Panes(Vec<(Signal, List)>);
 
 impl Default for Panes {
     fn default() -> Self {
-        Self(Signal::iter().map(|signal| (signal, List::of(signal))).collect())
+        Self(Signal::PANES.into_iter().map(|signal| (signal, List::of(signal))).collect())
     }
 }
 

@@ -31,14 +31,14 @@ pub fn state(view: &View, resource: &Resource, gauge: &Gauge) -> Span<'static> {
 }
 
 pub fn value(view: &View, resource: &Resource, gauge: &Gauge) -> Span<'static> {
-    let (text, sight) = match gauge.signal {
-        Signal::DlqDepth => (resource.waiting().map(count), resource.verdict.counts_sight),
-        Signal::InFlight => (cells::in_flight(resource).map(count), resource.verdict.counts_sight),
-        signal => (gauge.value.map(|value| signal.unit().show(value)), resource.verdict.metrics_sight),
+    let (text, freshness) = match gauge.signal {
+        Signal::DlqDepth => (resource.waiting().map(count), resource.verdict.counts_freshness),
+        Signal::InFlight => (cells::in_flight(resource).map(count), resource.verdict.counts_freshness),
+        signal => (gauge.value.map(|value| signal.unit().show(value)), resource.verdict.metrics_freshness),
     };
     // With no receives there is no share of them, and with no reader no lag.
     let applies = !matches!(gauge.signal, Signal::Divergence | Signal::IteratorAge) || gauge.state == State::Unknown;
-    cells::value(view, resource, text, sight, applies)
+    cells::value(view, resource, text, freshness, applies)
 }
 
 /// What gives the value its meaning.
@@ -58,6 +58,7 @@ pub fn context(view: &View, resource: &Resource, gauge: &Gauge) -> String {
             let limit = view.policy(resource).in_flight_limit();
             cells::in_flight(resource).map(|held| format!("{} of {}", percent(held / limit), count(limit)))
         }
+        Signal::Backlog => None,
         Signal::BusyGroups => resource.waiting().map(|waiting| format!("busy, {} waiting", count(waiting))),
         Signal::NoisyGroups => {
             let quiet =
@@ -115,7 +116,7 @@ pub fn absence(view: &View, signal: Signal) -> &'static str {
     match signal {
         _ if !view.filter.is_empty() => "nothing matches the filter",
         _ if !snapshot.targets.iter().all(Target::is_listed) => "none that can be seen",
-        Signal::OldestAge | Signal::Divergence | Signal::InFlight => "no queues",
+        Signal::OldestAge | Signal::Divergence | Signal::InFlight | Signal::Backlog => "no queues",
         Signal::BusyGroups => "no FIFO queues",
         Signal::NoisyGroups => "no queue reports tenants",
         Signal::IteratorAge => "no streams",

@@ -7,7 +7,7 @@ use ratatui::{
 
 use super::Screen;
 use crate::{
-    model::{Change, Event, ResourceId, State},
+    model::{Change, Event, ResourceId, Signal, State},
     ui::{
         Action, Ink,
         view::View,
@@ -47,8 +47,9 @@ pub fn draw_latest(view: &View, area: Rect, buffer: &mut Buffer) {
     let has_cause = |event: &Event| {
         event.resource.as_ref().and_then(|id| view.resource(id)).is_some_and(|it| it.verdict.cause().is_some())
     };
-    let events = newest_first(view)
-        .filter(|event| !(event.finding.is_some_and(|(rule, _)| rule.is_threshold()) && has_cause(event)));
+    let events = newest_first(view).filter(|event| {
+        !(event.finding.is_some_and(|(rule, _)| Signal::PANES.map(Signal::rule).contains(&rule)) && has_cause(event))
+    });
     let line = |event: &Event| {
         let what = match (event.change, event.finding) {
             (Change::Raised, Some((rule, _))) => rule.words(),

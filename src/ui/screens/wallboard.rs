@@ -18,7 +18,7 @@ use crate::{
 };
 
 const MOST_PROBLEMS: usize = 3;
-const SHORT_TITLES: [&str; Signal::COUNT] =
+const SHORT_TITLES: [&str; Signal::PANES.len()] =
     ["Oldest age", "Recv/del", "In flight", "FIFO", "Noisy", "Iterator", "DLQ depth"];
 
 #[derive(Default)]
@@ -127,8 +127,9 @@ impl Wallboard {
     }
 
     fn draw_tiles(&self, view: &View, is_stale: bool, area: Rect, buffer: &mut Buffer) {
-        let tiles =
-            Layout::horizontal([Constraint::Fill(1); Signal::COUNT]).spacing(1).areas::<{ Signal::COUNT }>(area);
+        let tiles = Layout::horizontal([Constraint::Fill(1); Signal::PANES.len()])
+            .spacing(1)
+            .areas::<{ Signal::PANES.len() }>(area);
         for ((signal, worst), tile) in self.panes.worst().zip(tiles) {
             let state = if is_stale { State::Unknown } else { worst.map_or(State::Idle, |(_, gauge)| gauge.state) };
             let value = worst

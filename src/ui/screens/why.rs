@@ -3,7 +3,7 @@
 use crate::{
     digest::{self, Cited, Entry},
     model::{
-        Rule, Severity, State, Time,
+        Claim, Rule, Severity, State, Time,
         units::{duration, roughly},
     },
     ui::{Action, Ink, view::View, widgets::Facts},
@@ -35,7 +35,7 @@ pub fn in_full(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
         entry.findings().filter(|cited| headline.is_none_or(|first| !std::ptr::eq(first.finding, cited.finding)));
     for (index, cited) in headline.into_iter().chain(others).enumerate() {
         let is_first = index == 0 && headline.is_some();
-        finding(view, entry, cited, is_first || (is_full && !cited.finding.rule.is_threshold()), facts);
+        finding(view, entry, cited, is_first || (is_full && cited.finding.claim != Claim::Threshold), facts);
     }
     facts.gap();
     outlook(view, entry, facts);
@@ -54,7 +54,7 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
     }
     facts.gap();
     facts.add_styled(badge, &view.bold(summary, Ink::Text));
-    let easing = if finding.easing_since.is_some() { ", now clearing" } else { "" };
+    let easing = if finding.is_clearing() { ", now clearing" } else { "" };
     facts.add(
         "since",
         format!(
@@ -66,10 +66,10 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
         Ink::Muted,
     );
     for (index, evidence) in finding.evidence.iter().enumerate() {
-        facts.add(if index == 0 { "why" } else { "" }, evidence, Ink::Text);
+        facts.add(if index == 0 { "why" } else { "" }, evidence.as_str(), Ink::Text);
     }
     let is_headline = entry.headline().is_some_and(|first| first.finding == finding);
-    facts.add("next", entry.advice().as_ref().filter(|_| is_headline).unwrap_or(&finding.advice), Ink::Accent);
+    facts.add("next", entry.advice().as_deref().filter(|_| is_headline).unwrap_or(&finding.advice), Ink::Accent);
     facts.gap();
 }
 

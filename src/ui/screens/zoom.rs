@@ -38,7 +38,7 @@ impl Zoom {
         let resource = &entry.resource;
         // What the signal is best read beside.
         let beside = match self.signal {
-            Signal::OldestAge | Signal::BusyGroups | Signal::InFlight => Metric::Visible,
+            Signal::OldestAge | Signal::BusyGroups | Signal::InFlight | Signal::Backlog => Metric::Visible,
             Signal::Divergence | Signal::DlqDepth => Metric::Deleted,
             Signal::NoisyGroups => Metric::QuietAge,
             Signal::IteratorAge => Metric::IncomingRecords,

@@ -3,13 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use queuewatch::{
+    app::{Session, Setup},
+    collect::{Clock, Meter, Purpose, Spending},
     digest::Digest,
     model::{Kind, Mode, Seconds, Snapshot, Verdict},
-    source::{
-        Clock, Meter, Purpose, Session, Setup,
-        plan::Spending,
-        sim::{self, Node, Simulation},
-    },
+    sim::{self, Node, Simulation},
     ui::{App, Effect, Input, Look},
 };
 use ratatui::{buffer::Buffer, layout::Rect};
@@ -29,7 +27,7 @@ pub fn setup(nodes: Vec<Node>, seed: u64, speed: f64) -> Setup {
 
 pub fn report(nodes: Vec<Node>, seed: u64, purpose: Purpose) -> Snapshot {
     paused(async {
-        Session::new(setup(nodes, seed, 1.0), purpose, None).complete(Duration::from_secs(45)).await.clone()
+        Session::new(setup(nodes, seed, 1.0), purpose, Vec::new()).complete(Duration::from_secs(45)).await.clone()
     })
 }
 

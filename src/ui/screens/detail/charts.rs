@@ -1,10 +1,11 @@
-//! A resource's charts, as the catalog lays them out.
+//! A resource's charts, as the services lays them out.
 
 use ratatui::{buffer::Buffer, layout::Rect, text::Line, widgets::Widget};
 
 use crate::{
-    catalog, digest,
+    digest,
     model::{MINUTE, Metric, Metrics, Resource, Series, SeriesKey, Signal, Time},
+    services,
     ui::{
         Ink,
         view::View,
@@ -22,8 +23,8 @@ pub fn charts(
     metrics: &Metrics,
     from: Time,
     to: Time,
-) -> Vec<(&'static catalog::Chart, Chart)> {
-    let chart = |(position, spec): (usize, &'static catalog::Chart)| {
+) -> Vec<(&'static services::Chart, Chart)> {
+    let chart = |(position, spec): (usize, &'static services::Chart)| {
         let keys = spec
             .metrics
             .iter()
@@ -41,11 +42,11 @@ pub fn charts(
         // A flat line is news in a resource's main charts, and clutter in the rest.
         (!chart.traces.is_empty() && (position < 3 || !is_flat)).then_some((spec, chart))
     };
-    catalog::charts(resource).enumerate().filter_map(chart).collect()
+    services::charts(resource).enumerate().filter_map(chart).collect()
 }
 
 fn label(key: &SeriesKey) -> String {
-    let own = catalog::spec(key.metric).map(|spec| spec.label).filter(|label| !label.is_empty());
+    let own = services::spec(key.metric).map(|spec| spec.label).filter(|label| !label.is_empty());
     own.or(key.part.as_deref()).unwrap_or_default().into()
 }
 

@@ -3,12 +3,12 @@
 use ratatui::text::Line;
 
 use crate::{
-    catalog::{self, SHARD_BYTES_PER_SECOND, SHARD_RECORDS_PER_SECOND},
     digest::Entry,
     model::{
         Aspect, MINUTE, Metric, Mode, Resource, Text,
         units::{age, count, duration, percent},
     },
+    services::{self, SHARD_BYTES_PER_SECOND, SHARD_RECORDS_PER_SECOND},
     ui::{
         Ink,
         screens::{cells, neighbours, why},
@@ -27,7 +27,7 @@ pub fn all(view: &View, entry: &Entry, width: u16) -> Vec<Line<'static>> {
     shards(resource, &mut facts);
     links(view, resource, &mut facts);
     facts.heading(if view.digest.snapshot.mode == Mode::Past { "Settings today" } else { "Settings" });
-    for (name, value) in (catalog::service(resource.id.kind).settings)(resource) {
+    for (name, value) in (services::service(resource.id.kind).settings)(resource) {
         facts.add(name, value, Ink::Text);
     }
     for mapping in &resource.mappings {
@@ -35,7 +35,7 @@ pub fn all(view: &View, entry: &Entry, width: u16) -> Vec<Line<'static>> {
         let reserved = reserved.map(|reserved| format!(", {reserved} reserved")).unwrap_or_default();
         facts.add(
             "trigger",
-            format!("{}: {}{reserved}", mapping.function, catalog::describe_mapping(mapping)),
+            format!("{}: {}{reserved}", mapping.function, services::describe_mapping(mapping)),
             Ink::Text,
         );
     }
@@ -44,7 +44,7 @@ pub fn all(view: &View, entry: &Entry, width: u16) -> Vec<Line<'static>> {
         facts.add("alarm", format!("{} is {} ({})", alarm.name, alarm.state, alarm.metric), ink);
     }
     resource.tags.iter().for_each(|(key, value)| facts.add("tag", format!("{key} = {value}"), Ink::Text));
-    facts.add("console", catalog::console_url(resource), Ink::Muted);
+    facts.add("console", services::console_url(resource), Ink::Muted);
     facts.lines
 }
 

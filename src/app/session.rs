@@ -1,0 +1,231 @@
+//! The one task that owns the model: it polls, judges, and tells the sinks.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::mpsc::UnboundedReceiver,
+    time::{Instant, sleep_until},
+};
+
+use super::Sink;
+use crate::{
+    aws::SignIn,
+    collect::{
+        Allowance, Budget, Clock, Meter, Poller, Purpose, Schedule, Spending, Watch,
+        plan::{self, Census},
+    },
+    config::Config,
+    engine::Engine,
+    model::{Change, Event, Fact, Focus, Mode, Observation, Seconds, Snapshot, Text, Time},
+    rules::Policies,
+};
+
+/// How often the schedule is consulted when nothing is happening.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long answers gather before they are judged together.
+const GATHERING: Duration = Duration::from_millis(100);
+const TICK: Seconds = 5;
+/// How long a report goes on reading details, when there are more than their quotas let through at once.
+const DETAILS_WAIT: Duration = Duration::from_secs(4);
+/// The share by which the forecast cost must change to be worth a new plan.
+const COST_CHANGE: f64 = 0.03;
+
+pub struct Setup {
+    pub mode: Mode,
+    pub clock: Clock,
+    pub meter: Meter,
+    pub watches: Vec<Watch>,
+    pub policies: Arc<Policies>,
+    pub spending: Spending,
+}
+
+pub enum Command {
+    Focus(Focus),
+    /// Read what the audit needs too, from now on.
+    Audit,
+    Note(Text),
+    /// Use an MFA code now, before it runs out.
+    SignIn(Arc<SignIn>),
+    Retune(Box<Config>),
+}
+
+pub struct Session {
+    engine: Engine,
+    poller: Poller,
+    sinks: Vec<Box<dyn Sink>>,
+    clock: Clock,
+    meter: Meter,
+    budget: Budget,
+    /// What the routine reads of the plan in force cost a day.
+    planned: f64,
+    purpose: Purpose,
+    focus: Focus,
+    auditing: bool,
+    last_tick: Time,
+}
+
+impl Session {
+    pub fn new(setup: Setup, purpose: Purpose, sinks: Vec<Box<dyn Sink>>) -> Self {
+        let Setup { mode, clock, meter, watches, policies, spending } = setup;
+        let mut session = Self {
+            engine: Engine::new(mode, policies, spending.prices),
+            poller: Poller::default(),
+            budget: Budget::new(spending, clock.now()),
+            planned: 0.0,
+            last_tick: clock.now(),
+            focus: Focus::default(),
+            auditing: purpose == Purpose::Audit,
+            sinks,
+            clock,
+            meter,
+            purpose,
+        };
+        session.observe(Fact::Watching(watches.iter().map(|watch| watch.label.clone()).collect()));
+        for (target, watch) in watches.into_iter().enumerate() {
+            for id in &watch.selection.named {
+                session.observe(Fact::Named { target, id: id.clone() });
+            }
+            session.poller.add(watch);
+        }
+        session
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        self.engine.snapshot()
+    }
+
+    /// Polls, and obeys commands, until their sender has gone.
+    pub async fn run(mut self, mut commands: UnboundedReceiver<Command>) {
+        loop {
+            tokio::select! {
+                command = commands.recv() => match command {
+                    Some(command) => self.obey(command),
+                    None => return,
+                },
+                _ = self.step() => {}
+            }
+        }
+    }
+
+    pub fn obey(&mut self, command: Command) {
+        self.poller.reconsider();
+        match command {
+            Command::Focus(focus) => self.focus = focus,
+            Command::SignIn(sign_in) => drop(tokio::spawn(async move { sign_in.check().await })),
+            Command::Audit => self.auditing = true,
+            Command::Note(text) => self.observe(Fact::Note(text)),
+            Command::Retune(config) => {
+                self.budget.spending = config.spending;
+                self.engine.retune(Arc::clone(&config.policies), config.spending.prices);
+                self.engine.news().iter().for_each(log);
+                self.sinks.iter_mut().for_each(|sink| sink.retuned(&config, &self.engine));
+            }
+        }
+        self.settle();
+    }
+
+    /// Starts what is due and waits for news. Returns whether the snapshot changed. Nothing is lost if it is cancelled.
+    pub async fn step(&mut self) -> bool {
+        self.launch();
+        let mut deadline = Instant::now() + HEARTBEAT;
+        loop {
+            if self.poller.has_answers() {
+                deadline = deadline.min(Instant::now() + GATHERING);
+                if self.poller.is_idle() {
+                    break;
+                }
+            }
+            tokio::select! {
+                biased;
+                () = sleep_until(deadline) => break,
+                () = self.poller.gather() => {}
+            }
+        }
+        let (changed, now) = (self.absorb_answers(), self.clock.now());
+        // A watcher's first load is planned for and costed as it arrives.
+        let is_starting = self.purpose == Purpose::Watch && self.snapshot().has_watched_under(TICK, now);
+        let is_time = (now - self.last_tick).abs() >= TICK || (changed && is_starting);
+        if is_time {
+            self.tick();
+        }
+        if changed || is_time {
+            self.settle();
+        }
+        changed || is_time
+    }
+
+    /// Reads everything once, or as much as can be read in `limit`.
+    pub async fn complete(&mut self, limit: Duration) -> &Snapshot {
+        let started = Instant::now();
+        loop {
+            self.launch();
+            let has_enough = started.elapsed() >= DETAILS_WAIT && self.poller.has_only_a_backlog_of_details();
+            if (self.poller.is_idle() || has_enough) && !self.poller.has_answers() {
+                break;
+            }
+            if tokio::time::timeout_at(started + limit, self.step()).await.is_err() {
+                self.absorb_answers();
+                self.poller.abandon(self.engine.snapshot());
+                self.absorb_answers();
+                break;
+            }
+        }
+        self.observe(Fact::Finished);
+        self.tick();
+        self.settle();
+        self.snapshot()
+    }
+
+    fn launch(&mut self) {
+        let allowance = if self.purpose == Purpose::Watch { self.budget.allowance() } else { Allowance::Everything };
+        let (snapshot, now) = (self.engine.snapshot(), self.clock.now());
+        self.poller.launch(&Schedule {
+            snapshot,
+            now,
+            purpose: self.purpose,
+            focus: &self.focus,
+            auditing: self.auditing,
+            allowance,
+        });
+    }
+
+    fn absorb_answers(&mut self) -> bool {
+        let answers = self.poller.take_answers();
+        let any = !answers.is_empty();
+        for fact in answers {
+            self.observe(fact);
+        }
+        any
+    }
+
+    fn tick(&mut self) {
+        let usage = self.meter.usage();
+        self.last_tick = self.clock.now();
+        self.budget.account(self.last_tick, self.budget.spending.prices.of(usage), self.planned);
+        let (pace, old) =
+            (plan::pace(&Census::of(self.snapshot(), &self.focus), &self.budget), &self.engine.snapshot().pace);
+        self.planned = pace.usd_per_day - self.budget.unplanned();
+        if pace.cadences != old.cadences || (pace.usd_per_day - old.usd_per_day).abs() > COST_CHANGE * old.usd_per_day {
+            self.observe(Fact::Planned(pace));
+        }
+        self.observe(Fact::Tick { usage, skew: self.clock.skew() });
+    }
+
+    fn observe(&mut self, fact: Fact) {
+        let observation = Observation { at: self.clock.now(), fact };
+        self.engine.apply(&observation);
+        self.poller.note_changes(self.engine.touched());
+        self.engine.news().iter().for_each(log);
+        self.sinks.iter_mut().for_each(|sink| sink.observed(&observation, &self.engine));
+    }
+
+    fn settle(&mut self) {
+        self.sinks.iter_mut().for_each(|sink| sink.settled(&self.engine));
+    }
+}
+
+fn log(event: &Event) {
+    if event.change != Change::Note {
+        tracing::info!(change = %event.change, resource = event.resource.as_ref().map(|id| id.name.as_str()), "{}", event.text);
+    }
+}

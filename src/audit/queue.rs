@@ -1,0 +1,102 @@
+//! Checks on a queue's own settings and traffic.
+
+use super::{Outcome, flaw};
+use crate::{
+    model::{
+        Aspect, Kind, Metric, Prices,
+        Severity::{Critical, Info, Warning},
+        units::{count, dollars, rate},
+    },
+    rules::Case,
+    signals::{Frame, Span},
+};
+
+/// Calls a second for each action on a FIFO queue in normal mode.
+const FIFO_CALLS_PER_SECOND: f64 = 300.0;
+
+pub fn short_polling(case: Case) -> Outcome {
+    if case.queue()?.receive_wait > 0 || case.resource.is_dead_letter_queue() {
+        return Ok(None);
+    }
+    case.needs(Aspect::Metrics)?;
+    let empty = Frame::continuous(case.resource).complete(Metric::EmptyReceives).recent(60).mean();
+    Ok((empty >= 60.0).then(|| {
+        let monthly = dollars(empty * 60.0 * 24.0 * 30.0 * Prices::default().sqs_request);
+        let summary =
+            format!("short polling gives {} empty receives, about {monthly} a month at list price", rate(empty));
+        flaw(Info, summary, "Each empty receive is billed.", "Set ReceiveMessageWaitTimeSeconds to 20.")
+    }))
+}
+
+pub fn fifo_quota(case: Case) -> Outcome {
+    if !case.queue()?.fifo || case.queue()?.high_throughput {
+        return Ok(None);
+    }
+    case.needs(Aspect::Metrics)?;
+    let peak = Frame::continuous(case.resource).complete(Metric::Sent).peak() / 60.0;
+    // Metrics count messages, not calls, so batching can only be inferred from traffic past the unbatched quota.
+    let quota = if peak > FIFO_CALLS_PER_SECOND * 1.05 { 10.0 * FIFO_CALLS_PER_SECOND } else { FIFO_CALLS_PER_SECOND };
+    Ok((peak >= 0.8 * quota).then(|| {
+        let summary = format!("sends peak at {}/s, near the quota of {}/s", count(peak), count(quota));
+        flaw(
+            Warning,
+            summary,
+            "Normal mode allows 300 calls a second, or 3,000 messages in batches.",
+            "Turn on high-throughput FIFO.",
+        )
+    }))
+}
+
+pub fn no_encryption(case: Case) -> Outcome {
+    let queue = case.queue()?;
+    Ok((!queue.sqs_encrypted && queue.kms_key.is_none()).then(|| {
+        flaw(
+            Info,
+            "messages are not encrypted at rest",
+            "Most compliance rules require it.",
+            "Turn on SQS-managed encryption, which is free.",
+        )
+    }))
+}
+
+pub fn open_policy(case: Case) -> Outcome {
+    Ok(case.queue()?.open_to_anyone.then(|| {
+        flaw(
+            Critical,
+            "the queue policy allows anyone, with no condition",
+            "Any AWS account can use the queue.",
+            "Name the principals, or add a source condition.",
+        )
+    }))
+}
+
+pub fn no_source_condition(case: Case) -> Outcome {
+    Ok(case.queue()?.open_to_services.first().map(|service| {
+        let summary = format!("the queue policy allows {service} with no source condition");
+        flaw(
+            Warning,
+            summary,
+            "Anyone's topic, rule or bucket can send to the queue.",
+            "Add aws:SourceArn or aws:SourceAccount.",
+        )
+    }))
+}
+
+pub fn aws_managed_key(case: Case) -> Outcome {
+    let sender = case
+        .resource
+        .upstream
+        .iter()
+        .map(|link| &link.other)
+        .find(|sender| matches!(sender.kind, Kind::Topic | Kind::Rule));
+    let has_managed_key = case.queue()?.has_aws_managed_key();
+    Ok(sender.filter(|_| has_managed_key).map(|sender| {
+        let summary = format!("it uses alias/aws/sqs, and {} {} sends to it", sender.kind, sender.name);
+        flaw(
+            Critical,
+            summary,
+            "SNS and EventBridge cannot use that key, so their deliveries fail.",
+            "Use SQS-managed encryption, or your own key.",
+        )
+    }))
+}

@@ -1,0 +1,77 @@
+use aws_sdk_lambda::types::{EventSourceMappingConfiguration, EventSourceMappingMetric, FunctionResponseType};
+
+use super::{Aws, unsigned};
+use crate::model::{Arn, Endpoint, Failure, Found, Function, Mapping, Operation, Reply, Resource, ResourceId, Text};
+
+impl Aws {
+    pub(super) async fn mappings(&self) -> Result<Found, Failure> {
+        let send = |marker| self.clients().lambda.list_event_source_mappings().max_items(100).set_marker(marker).send();
+        let pages = self.calls.pages(Operation::ListEventSourceMappings, send, |page| page.next_marker()).await?;
+        Ok(Found::Mappings(pages.iter().flat_map(|page| page.event_source_mappings()).filter_map(mapping).collect()))
+    }
+
+    pub(super) async fn functions(&self, source: &Resource) -> Result<Reply, Failure> {
+        let mut functions = Vec::new();
+        for name in source.function_names() {
+            let send = || self.clients().lambda.get_function_concurrency().function_name(name.as_str()).send();
+            let reserved =
+                self.calls.one(Operation::GetFunctionConcurrency, send).await?.reserved_concurrent_executions;
+            let timeout = if self.reads_function_timeouts { self.function_timeout(source, name).await? } else { None };
+            functions.push(Function { name: name.clone(), reserved_concurrency: reserved.map(unsigned), timeout });
+        }
+        Ok(Reply::Functions(functions))
+    }
+
+    /// The reply also holds the function's environment, which goes no further than this.
+    async fn function_timeout(&self, source: &Resource, name: &Text) -> Result<Option<u32>, Failure> {
+        let qualifier = source
+            .mappings
+            .iter()
+            .find(|mapping| mapping.function == *name)
+            .and_then(|mapping| mapping.qualifier.as_deref());
+        let send = || {
+            self.clients()
+                .lambda
+                .get_function_configuration()
+                .function_name(name.as_str())
+                .set_qualifier(qualifier.map(str::to_owned))
+                .send()
+        };
+        Ok(self.calls.one(Operation::GetFunctionConfiguration, send).await?.timeout.map(unsigned))
+    }
+}
+
+fn mapping(found: &EventSourceMappingConfiguration) -> Option<Mapping> {
+    let Endpoint::Function(function) = Endpoint::from_arn(found.function_arn()?) else { return None };
+    let on_failure = found.destination_config().and_then(|config| config.on_failure()?.destination());
+    // -1 means without limit.
+    let is_limited = |limit: Option<i32>| limit.is_some_and(|limit| limit >= 0);
+    let source = found.event_source_arn().unwrap_or_default();
+    Some(Mapping {
+        uuid: found.uuid()?.into(),
+        source: ResourceId::from_arn(source),
+        // These go on from `function:NAME` and from `stream/NAME/consumer/`.
+        qualifier: Arn::parse(found.function_arn()?)?.resource.split(':').nth(2).map(Text::from),
+        reader: source.split_once("/consumer/").and_then(|(_, reader)| reader.split(':').next()).map(Text::from),
+        has_provisioned_pollers: found
+            .provisioned_poller_config()
+            .is_some_and(|config| config.minimum_pollers().or(config.maximum_pollers()).is_some()),
+        has_metrics: found
+            .metrics_config()
+            .is_some_and(|config| config.metrics().contains(&EventSourceMappingMetric::EventCount)),
+        hides_filters: found.kms_key_arn().is_some_and(|key| !key.is_empty()),
+        shares_function: false,
+        function,
+        state: found.state().map(Text::from),
+        modified: found.last_modified().map(|at| at.secs().into()),
+        problem: found.last_processing_result().filter(|result| result.starts_with("PROBLEM")).map(Text::from),
+        batch_size: found.batch_size().map_or(10, unsigned),
+        batch_window: found.maximum_batching_window_in_seconds().map_or(0, unsigned),
+        max_concurrency: found.scaling_config().and_then(|scaling| scaling.maximum_concurrency).map(unsigned),
+        reports_item_failures: found.function_response_types().contains(&FunctionResponseType::ReportBatchItemFailures),
+        filtered: found.filter_criteria().is_some_and(|criteria| !criteria.filters().is_empty()),
+        retries_limited: is_limited(found.maximum_retry_attempts())
+            || is_limited(found.maximum_record_age_in_seconds()),
+        on_failure: on_failure.filter(|arn| !arn.is_empty()).map(Endpoint::from_arn),
+    })
+}

@@ -1,0 +1,24 @@
+//! Decides what to read and when, within the budget, and turns a backend's answers into facts.
+
+mod backend;
+mod budget;
+pub mod checkup;
+mod clock;
+mod fetch;
+mod lane;
+mod orders;
+mod past;
+pub mod plan;
+mod poller;
+mod schedule;
+mod selection;
+mod surveys;
+mod tagged;
+
+pub use backend::{Answer, Backend, Meter};
+pub use budget::{Allowance, Budget, Spending};
+pub use clock::Clock;
+pub use past::Past;
+pub use poller::{Poller, Watch};
+pub use schedule::{Purpose, Schedule};
+pub use selection::{Selection, TagFilter};

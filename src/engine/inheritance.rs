@@ -1,0 +1,51 @@
+//! Alerts that an earlier run, or an earlier part of a recording, left standing.
+
+use std::sync::Arc;
+
+use super::Engine;
+use crate::model::{Finding, Resource, ResourceId, Seconds, State, Target, Verdict};
+
+impl Engine {
+    /// They are taken up without being raised again, and then end as any alert does.
+    pub(super) fn inherit(&mut self, alerts: &[(ResourceId, Finding)]) {
+        for (id, alert) in alerts {
+            match self.snapshot.resources.get_mut(id) {
+                Some(resource) => restore(Arc::make_mut(resource), vec![alert.clone()]),
+                None => self.inherited.entry(id.clone()).or_default().push(alert.clone()),
+            }
+        }
+    }
+
+    /// Withdraws those whose resources have not appeared, once everything has been listed and read.
+    pub(super) fn close_unclaimed(&mut self) {
+        let is_complete = |target: &Target| {
+            target.is_listed()
+                && target.surveys.values().all(|read| {
+                    read.succeeded.is_some()
+                        || read.outage.as_ref().is_some_and(|outage| outage.failure.cause.is_refusal())
+                })
+        };
+        let (snapshot, now) = (&self.snapshot, self.snapshot.now);
+        if self.inherited.is_empty()
+            || snapshot.has_watched_under(SETTLING, now)
+            || !snapshot.targets.iter().all(is_complete)
+            || snapshot.iter().any(|it| it.verdict.is_loading())
+        {
+            return;
+        }
+        for (id, alerts) in std::mem::take(&mut self.inherited) {
+            self.withdraw(&id, alerts.iter(), "it is no longer there");
+        }
+    }
+}
+
+/// Long enough for every list to have been tried, in seconds.
+const SETTLING: Seconds = 15;
+
+pub(super) fn restore(resource: &mut Resource, alerts: Vec<Finding>) {
+    let mut verdict = Verdict::clone(&resource.verdict);
+    verdict.findings.retain(|own| alerts.iter().all(|alert| alert.key() != own.key()));
+    verdict.state = alerts.iter().map(|alert| alert.severity.into()).fold(verdict.state, State::max);
+    verdict.findings.extend(alerts);
+    resource.verdict = Arc::new(verdict);
+}

@@ -1,0 +1,242 @@
+//! An MSK consumer group on one topic.
+
+use super::{Chart, Service, Spec};
+use crate::{
+    model::{
+        Excuse, Forecast, Healthy,
+        Metric::{OffsetLag, TimeLag},
+        Operation, Resource, Rule, Seconds, Settings, Severity, Signal,
+        Symptom::Late,
+        Text, Trend, Vitals,
+        units::{Unit, age, count, rate},
+    },
+    rules::{
+        Assessment, Case, Condition, Outcome, Report, above, all_of, any_of, at_least, below, cause, critical_if,
+        holds, when,
+    },
+    signals::{Frame, HOUR, MINUTE, Minutes, Span, known},
+};
+
+/// Fewer records behind than this is the lag of ordinary batching.
+const SMALL_LAG: f64 = 1000.0;
+/// This many records behind is far, where MSK gives no estimate of the time to drain.
+const LARGE_LAG: f64 = 1_000_000.0;
+/// A lag that drains within this many seconds is no trouble, however it moves.
+const BRIEF: f64 = 60.0;
+/// A lag is draining only if it will be gone within this many seconds.
+const LONGEST_DRAIN: f64 = 3.0 * HOUR;
+/// The latest minutes are set against the earliest of the last ten.
+const COMPARED: (usize, usize) = (3, 10);
+
+/// The spaces are part of the names.
+pub const DIMENSIONS: [&str; 3] = ["Cluster Name", "Consumer Group", "Topic"];
+
+pub static CONSUMER_GROUP: Service = Service {
+    namespace: "AWS/Kafka",
+    specs: &[
+        Spec::gauge(OffsetLag, "SumOffsetLag", "records behind"),
+        // MSK's estimate of the time to drain, not an age.
+        Spec::gauge(TimeLag, "EstimatedMaxTimeLag", "to drain"),
+    ],
+
+    dimensions: |group| DIMENSIONS.into_iter().zip(names(group)).collect(),
+    list: Some(Operation::ListMetrics),
+    charts: &[Chart::new("Lag", Unit::Count, &[OffsetLag]), Chart::new("Time", Unit::Seconds, &[TimeLag])],
+    settings: |group| ["cluster", "group", "topic"].into_iter().zip(names(group).iter().map(Text::to_string)).collect(),
+    console: |_| ("msk", "/clusters".into()),
+    assess,
+    ..Service::PLAIN
+};
+
+fn names(resource: &Resource) -> Vec<Text> {
+    let Some(Settings::ConsumerGroup(group)) = resource.settings.as_deref() else { return Vec::new() };
+    vec![group.cluster.clone(), group.group.clone(), group.topic.clone()]
+}
+
+struct Group<'a> {
+    case: Case<'a>,
+    has_gone_quiet: bool,
+    lag: Minutes,
+    /// MSK's estimate, in seconds.
+    time_to_drain: f64,
+    /// Seconds until the lag is gone at its present slope, if it is falling.
+    drains_in: Option<f64>,
+}
+
+fn assess(case: Case) -> Assessment {
+    let rules = [
+        cause(Rule::LagVanished, Late, lag_vanished),
+        cause(Rule::LagGrowing, Late, lag_growing).explains(&[Rule::GroupBehind]),
+        cause(Rule::GroupBehind, Late, group_behind),
+    ];
+    let frame = Frame::continuous(case.resource);
+    let (lag, (latest, span)) = (frame.measured(OffsetLag), COMPARED);
+    let behind = lag.recent(5).latest();
+    let is_falling = behind >= SMALL_LAG && lag.recent(latest).peak() < lag.recent(span).before(span - latest).low();
+    let drains_in = known(MINUTE * behind / -lag.recent(span).slope()).filter(|&seconds| is_falling && seconds > 0.0);
+    let group = Group {
+        case,
+        has_gone_quiet: frame.has_gone_quiet,
+        time_to_drain: frame.measured(TimeLag).recent(5).latest(),
+        lag,
+        drains_in,
+    };
+    let assessment = Assessment {
+        healthy: group.excuse().map(|excuse| excuse.state),
+        forecast: Forecast {
+            drained_at: drains_in.map(|seconds| group.lag.end + seconds as Seconds),
+            ..Forecast::default()
+        },
+        vitals: Vitals {
+            waiting: known(behind),
+            trend: if is_falling { Trend::Draining } else { Trend::Steady },
+            ..Vitals::default()
+        },
+        is_active: !frame.has_gone_quiet,
+        missing: (!frame.has_gone_quiet && behind.is_nan())
+            .then_some("the group is active, and CloudWatch gives no lag"),
+        ..Assessment::default()
+    };
+    assessment.judging(&rules, &group, None)
+}
+
+impl Group<'_> {
+    fn excuse(&self) -> Option<Excuse> {
+        self.drains_in
+            .filter(|&seconds| seconds <= LONGEST_DRAIN)
+            .map(|_| Excuse { state: Healthy::Draining, lapses_at: LONGEST_DRAIN })
+    }
+
+    /// The thresholds of a stream's lag stand for the time to drain.
+    fn late(&self) -> f64 {
+        self.case.policy.levels(Signal::IteratorAge).first().unwrap_or(5.0 * MINUTE)
+    }
+
+    fn severity(&self) -> Severity {
+        critical_if(
+            self.case
+                .policy
+                .levels(Signal::IteratorAge)
+                .critical
+                .is_some_and(|critical| self.time_to_drain >= critical),
+        )
+    }
+
+    fn has_caught_up(&self) -> Condition {
+        any_of(
+            "it has caught up",
+            [
+                below("records behind", self.lag.recent(2).peak(), SMALL_LAG),
+                below("MSK's estimate of the time to drain", self.time_to_drain, BRIEF).seconds(),
+            ],
+        )
+    }
+
+    fn estimate(&self) -> Option<String> {
+        known(self.time_to_drain).map(|seconds| format!("MSK estimates {} to drain", age(seconds)))
+    }
+}
+
+fn lag_vanished(group: &Group) -> Outcome {
+    let last = group.lag.latest();
+    when([
+        holds("its lag is no longer published", group.has_gone_quiet),
+        at_least("records behind when it was last seen", last, SMALL_LAG),
+    ])
+    .until(holds("its lag is published again", !group.has_gone_quiet))
+    .then(|| {
+        Report::new(
+            Severity::Warning,
+            group.lag.back(group.lag.run(f64::is_nan)),
+            "the group's lag is no longer published",
+        )
+        .because(format!("it was last {} records behind", count(last)))
+        .advise("MSK publishes no lag for a group that is rebalancing or has lost its offsets. Check its members.")
+    })
+}
+
+fn lag_growing(group: &Group) -> Outcome {
+    let (lag, (latest, span)) = (&group.lag, COMPARED);
+    when([
+        above(
+            "records behind, against ten minutes ago",
+            lag.recent(latest).low(),
+            lag.recent(span).before(span - latest).peak().max(SMALL_LAG),
+        ),
+        above("records lost each minute", lag.recent(5).slope(), 0.0),
+        holds(
+            "MSK does not expect it to drain within a minute",
+            group.time_to_drain >= BRIEF || group.time_to_drain.is_nan(),
+        ),
+    ])
+    .until(group.has_caught_up())
+    .then(|| {
+        let rising = lag.windows(latest + 1).rev().take_while(|minutes| minutes.change() > 0.0).count();
+        Report::new(
+            group.severity(),
+            lag.back(rising),
+            format!("the group is losing {} on its topic", rate(lag.recent(span).slope())),
+        )
+        .because(group.estimate())
+        .advise("Add consumers, up to the number of partitions, or make them faster.")
+    })
+}
+
+fn group_behind(group: &Group) -> Outcome {
+    let behind = group.lag.sustained();
+    let is_slow = [
+        at_least("records behind", behind, SMALL_LAG),
+        at_least("MSK's estimate of the time to drain", group.time_to_drain.max(0.0), group.late()).seconds(),
+    ];
+    let is_large =
+        [at_least("records behind", behind, LARGE_LAG), holds("MSK gives no estimate", group.time_to_drain.is_nan())];
+    when([any_of(
+        "it is far behind",
+        [all_of("it will take long to drain", is_slow), all_of("its lag is very large", is_large)],
+    )])
+    .until(group.has_caught_up())
+    .unless(group.excuse())
+    .then(|| {
+        Report::new(
+            group.severity(),
+            group.lag.since(|lag| lag >= SMALL_LAG),
+            "the group is far behind, and not gaining",
+        )
+        .because(group.estimate())
+        .advise("Add consumers, up to the number of partitions, and check that none is stuck on a record.")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{Healthy, Kind, Metric::*, Rule, State},
+        services::testing::*,
+    };
+
+    fn group(lag: &str) -> Scene {
+        Scene::new(Kind::ConsumerGroup).series(OffsetLag, lag)
+    }
+
+    #[test]
+    fn lag_is_trouble_when_it_grows() {
+        assert_eq!(group("50*40 1000..90000*20").diagnosis(), Some(Rule::LagGrowing));
+        assert_eq!(group("5000*60").verdict().state, State::Ok);
+        let draining = group("60000..1000*60").verdict();
+        assert_eq!((draining.healthy, draining.forecast.drained_at), (Some(Healthy::Draining), Some(now())));
+    }
+
+    #[test]
+    fn a_group_that_is_far_behind_and_flat_is_behind() {
+        assert_eq!(
+            [group("50000000*60").diagnosis(), group("5000*60").series(TimeLag, "900*60").diagnosis()],
+            [Some(Rule::GroupBehind); 2]
+        );
+    }
+
+    #[test]
+    fn lag_that_vanishes_is_no_recovery() {
+        assert_eq!(group("5000*45 _*15").diagnosis(), Some(Rule::LagVanished));
+        assert_eq!(group("5000*57 _*3").diagnosis(), None);
+    }
+}

@@ -1,0 +1,212 @@
+//! Symptoms that the live counts show before CloudWatch can.
+
+use super::{Queue, history::JOB_TIMES};
+use crate::{
+    model::{
+        Aspect, Metric, Seconds, Severity, Signal, Trend,
+        units::{age, count},
+    },
+    rules::{Condition, Outcome, Report, all_of, any_of, at_least, at_most, holds, lasted, when},
+    signals::{MINUTE, Span, baseline, known},
+};
+
+/// Seconds after which something is odd, and shown as pending.
+const ODD: f64 = 10.0;
+/// The seconds for which even a queue that never pauses may go unattended.
+const SHORTEST_STALL: f64 = 60.0;
+/// The seconds for which any backlog may grow, and the least that must wait: messages, and seconds of usual traffic.
+const SHORTEST_GROWTH: f64 = 130.0;
+const SMALLEST_BACKLOG: (f64, f64) = (20.0, 45.0);
+/// A backlog that is this share under its recent peak is not growing, whatever its last few counts say.
+const OFF_ITS_PEAK: f64 = 0.05;
+/// The seconds for which work in flight may be crowded.
+const SHORTEST_CROWDING: f64 = 40.0;
+/// The minutes before the onset in which a consumer must have been seen for its absence to be news.
+const LATELY: usize = 30;
+
+/// How long messages may wait with no consumer.
+pub fn slack(queue: &Queue) -> f64 {
+    let polls = queue.past.polls.until(queue.onset).recent(LATELY).peak();
+    let is_expected = polls > 0.0 || queue.case.resource.metrics.newest().is_none();
+    baseline::allowed(queue.routine.wait).max(if is_expected { SHORTEST_STALL.min(queue.late) } else { queue.late })
+}
+
+pub fn is_stalled(queue: &Queue) -> Condition {
+    let unattended = if queue.building_for.is_nan() { f64::NAN } else { queue.building_for.min(queue.untaken_for) };
+    // With no metrics, a count that has never moved may be a parked queue's.
+    let is_alive = queue.case.resource.metrics.newest().is_some()
+        || queue
+            .live
+            .samples()
+            .iter()
+            .any(|sample| Some(sample.waiting) != queue.live.latest().map(|last| last.waiting));
+    all_of(
+        "messages wait, and nothing takes them",
+        [
+            at_most("messages in flight", queue.held(), 0.0),
+            lasted("time unattended", unattended, ODD.max(queue.routine.wait), slack(queue)),
+            holds("the queue has been seen in use, and is not draining", is_alive && queue.trend != Trend::Draining),
+        ],
+    )
+}
+
+pub fn stalled(queue: &Queue) -> Outcome {
+    when([is_stalled(queue)]).until(queue.has_caught_up()).awaiting(Aspect::Metrics).awaiting(Aspect::EarlierDays).then(
+        || {
+            Report::new(
+                Severity::Critical,
+                queue.case.now - queue.building_for.min(queue.untaken_for) as Seconds,
+                "messages wait, and nothing takes them",
+            )
+            .because(
+                (queue.routine.wait >= ODD)
+                    .then(|| format!("its routine pauses last up to {}", age(queue.routine.wait))),
+            )
+            .advise("Check that the consumers run.")
+        },
+    )
+}
+
+pub fn is_growing(queue: &Queue) -> Condition {
+    let policy = queue.case.policy;
+    // Someone who accepts a long wait does not want to hear of a short one.
+    let accepted = if policy.is_user_set(Signal::OldestAge, Severity::Warning) { queue.late } else { 0.0 };
+    let needed = baseline::allowed(queue.routine.wait).max(SHORTEST_GROWTH).max(accepted);
+    let (messages, seconds) = SMALLEST_BACKLOG;
+    let least = messages.max(seconds * queue.usual.sent / MINUTE).max(queue.routine.waiting);
+    all_of(
+        "the backlog keeps growing",
+        [
+            lasted("time with a backlog", queue.building_for, (2.0 * ODD).max(queue.routine.wait), needed),
+            at_least("messages waiting", queue.waiting(), least).pending_from(messages),
+            holds(
+                "it is still rising",
+                queue.trend == Trend::Growing
+                    && queue.live.fall(SHORTEST_GROWTH as Seconds).max(0.0) <= OFF_ITS_PEAK * queue.waiting(),
+            ),
+        ],
+    )
+}
+
+pub fn backlog_growing(queue: &Queue) -> Outcome {
+    let excuse = queue.excuse.filter(|_| queue.is_late().is_met());
+    when([is_growing(queue)])
+        .until(queue.has_caught_up())
+        .unless(excuse)
+        .awaiting(Aspect::Metrics)
+        .awaiting(Aspect::EarlierDays)
+        .then(|| {
+            Report::new(
+                Severity::Warning,
+                queue.case.now - queue.building_for as Seconds,
+                "messages arrive faster than they are taken",
+            )
+            .because(queue.flow())
+            .advise("Compare the rates in and out with their usual levels.")
+        })
+}
+
+pub fn in_flight_surge(queue: &Queue) -> Outcome {
+    let past = &queue.past;
+    let needed = SHORTEST_CROWDING.max(JOB_TIMES * past.job_time + past.batch_window);
+    let for_traffic =
+        JOB_TIMES * past.sent.recent(2).peak().max(past.frame.partial(Metric::Sent)) * past.job_time / MINUTE;
+    let is_back = at_most("messages in flight", queue.held(), queue.crowded_level / 2.0);
+    let is_clean = past.failing_share(0, 3, 1.0) < super::view::CLEAN_SHARE
+        && past.deleted.recent(3).low() > 0.0
+        && past.sent.minutes_since(queue.case.now - queue.crowded_for as Seconds) > 3;
+    when([
+        lasted("time with far more in flight than usual", queue.crowded_for, needed / 2.0, needed),
+        at_least("messages in flight, against what the latest traffic explains", queue.held(), for_traffic),
+        holds("CloudWatch does not show them being deleted", !is_clean),
+    ])
+    .until(any_of("they are being worked off", [is_back, holds("CloudWatch shows them being deleted", is_clean)]))
+    .awaiting(Aspect::EarlierDays)
+    .then(|| {
+        Report::new(
+            Severity::Warning,
+            queue.case.now - queue.crowded_for as Seconds,
+            "messages are taken and not finished",
+        )
+        .because(known(queue.usual.in_flight).map(|usual| format!("{} in flight is usual", count(usual.round()))))
+        .advise("Read the consumer's errors: a failed message stays in flight until its lease ends.")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{Kind, Metric::*, Rule, Signal, State, Trend},
+        rules::Level,
+        services::testing::*,
+    };
+
+    fn halted_for(samples: u32) -> Scene {
+        steady().live(&format!("0*12 50..{}*{samples}", 50 * samples), &format!("20*12 0*{samples}"))
+    }
+
+    #[test]
+    fn a_halt_is_pending_at_once_and_an_alert_after_a_minute() {
+        let (early, sure) = (halted_for(4).verdict(), halted_for(14).verdict());
+        assert_eq!(
+            (early.state, early.pending[0].rule, early.vitals.outgoing),
+            (State::Ok, Rule::ConsumersStopped, Some(0.0))
+        );
+        assert_eq!((rules(&sure), sure.vitals.net), (vec![Rule::ConsumersStopped, Rule::Stalled], Some(10.0)));
+    }
+
+    #[test]
+    fn a_queue_that_pauses_for_deploys_gets_its_usual_slack() {
+        let deployed = |samples| {
+            halted_for(samples).earlier_days(OldestAge, &"2*20 100 2*3 ".repeat(7)).verdict().state.is_trouble()
+        };
+        assert_eq!([deployed(20), deployed(36)], [false, true]);
+    }
+
+    #[test]
+    fn a_cold_start_sets_one_count_against_cloudwatchs_last_word() {
+        assert_eq!(steady().counts(210_000, 0).diagnosis(), Some(Rule::ConsumersStopped));
+        assert_eq!(steady().counts(60, 0).verdict().state, State::Ok);
+    }
+
+    #[test]
+    fn a_fix_is_a_recovery_and_its_wake_has_no_new_cause() {
+        let stopped = steady()
+            .series(Received, "600*40 0*20")
+            .series(Deleted, "600*40 0*20")
+            .series(EmptyReceives, "6*40 0*20")
+            .series(InFlight, "20*40 0*20")
+            .series(Visible, "0*40 600..12000*20")
+            .series(OldestAge, "2*40 60..1200*20");
+        let fixed =
+            stopped.clone().after(stopped.verdict()).live("13000..13500*11 12000..9000*3", "0*11 200*3").verdict();
+        assert_eq!((fixed.is_recovering(), fixed.cause().unwrap().rule), (true, Rule::ConsumersStopped));
+        assert!((25..45).contains(&(fixed.forecast.drained_at.unwrap() - now())));
+    }
+
+    #[test]
+    fn counts_alone_show_work_a_stall_and_growth() {
+        let counted = |waiting, in_flight| Scene::new(Kind::Queue).queue(|_| ()).live(waiting, in_flight).verdict();
+        let [working, stalled, growing] =
+            [counted("0*30", "4*30"), counted("0*10 15..300*20", "4*10 0*20"), counted("0*10 15..600*40", "4*50")];
+        assert_eq!((working.state, working.is_from_counts), (State::Ok, true));
+        assert_eq!(stalled.headline().unwrap().rule, Rule::ConsumersStopped);
+        assert_eq!((growing.headline().unwrap().rule, growing.vitals.trend), (Rule::BacklogGrowing, Trend::Growing));
+    }
+
+    #[test]
+    fn a_backlog_threshold_is_off_unless_set_and_can_be_given_a_time() {
+        let scene = || steady().live("0*10 500*7", "20*17");
+        let with = |lasting| {
+            let verdict = scene()
+                .tuned(|tuning| {
+                    let patch = &mut tuning.thresholds[Signal::Backlog as usize];
+                    (patch.warning, patch.lasting) = (Some(Level::At(400.0)), lasting);
+                })
+                .verdict();
+            (verdict.finding(Rule::Backlog).is_some(), verdict.pending.iter().any(|it| it.rule == Rule::Backlog))
+        };
+        assert_eq!([with(None), with(Some(30)), with(Some(60))], [(true, false), (true, false), (false, true)]);
+        assert_eq!(scene().verdict().finding(Rule::Backlog), None);
+    }
+}

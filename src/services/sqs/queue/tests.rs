@@ -1,0 +1,309 @@
+use crate::{
+    model::{
+        Aspect, Finding, Function, Healthy, Kind, Metric::*, Relation, Remedy, Rule, Severity, Signal, State, Verdict,
+    },
+    rules::Level,
+    services::testing::*,
+};
+
+fn taken(scene: Scene, notation: &str) -> Scene {
+    scene.series(Received, notation).series(Deleted, notation)
+}
+
+fn stopped() -> Scene {
+    taken(steady(), "600*40 0*20")
+        .series(EmptyReceives, "6*40 0*20")
+        .series(InFlight, "20*40 0*20")
+        .series(Visible, "0*40 600..12000*20")
+        .series(OldestAge, "2*40 60..1200*20")
+}
+
+fn late() -> Scene {
+    steady()
+        .series(OldestAge, "2*30 30..900*30")
+        .series(Visible, "0*30 300..9000*30")
+        .series(EmptyReceives, "6*30 0*30")
+}
+
+fn slow() -> Scene {
+    taken(late(), "600*30 300*30")
+}
+
+fn failing() -> Scene {
+    steady().series(Received, "600*45 1800*15").series(Deleted, "600*45 0*15").series(InFlight, "20*45 900*15")
+}
+
+fn churning() -> Scene {
+    steady().series(Received, "600*40 900*20").series(InFlight, "20*40 170*20")
+}
+
+fn doubled() -> Scene {
+    taken(steady(), "600*40 1200*20").series(InFlight, "20*40 500*20")
+}
+
+fn quiet() -> Scene {
+    taken(steady(), "3*60").series(Sent, "3*60").series(InFlight, "2*60")
+}
+
+fn fifo(scene: Scene) -> Scene {
+    scene
+        .queue(|queue| queue.fifo = true)
+        .series(EmptyReceives, "6*60")
+        .series(BusyGroups, "25*30 1*30")
+        .series(InFlight, "25*30 1*30")
+}
+
+fn blocked() -> Scene {
+    fifo(late()).series(OldestAge, "2*30 60..1800*30").series(Received, "600*30 2*30").series(Deleted, "600*30 0*30")
+}
+
+fn draining() -> Scene {
+    taken(steady(), "6000*30 9000*30")
+        .series(Sent, "6000*29 450000 6000*30")
+        .series(Visible, "0*30 447000..360000*30")
+        .series(OldestAge, "2*30 60..1800*30")
+}
+
+fn throttled(scene: Scene) -> Scene {
+    scene.mapping(|_| ()).function(Invocations, "300*60").function(FunctionThrottles, "0*30 200*30")
+}
+
+fn capped(scene: Scene) -> Scene {
+    scene.mapping(|mapping| mapping.max_concurrency = Some(10)).function(Concurrency, "10*60")
+}
+
+fn silent() -> Scene {
+    taken(steady(), "600*40 0*20").series(Sent, "600*40 0*20").series(InFlight, "20*40 0*20")
+}
+
+fn noisy() -> Scene {
+    late().series(NoisyGroups, "0*30 1*30").series(QuietAge, "2*60")
+}
+
+fn incidents() -> Vec<(Rule, Scene)> {
+    let starved = Function { name: "worker".into(), reserved_concurrency: Some(0), timeout: None };
+    vec![
+        (Rule::TriggerOff, stopped().mapping(|mapping| mapping.state = Some("Disabled".into()))),
+        (Rule::TriggerOff, throttled(failing()).with(|queue| queue.functions.push(starved))),
+        (Rule::InflightCeiling, stopped().series(InFlight, "20*30 6000..118000*20 118000*10")),
+        (Rule::ConsumersStopped, stopped()),
+        (Rule::ConsumersStopped, stopped().mapping(|mapping| mapping.state = Some("Updating".into()))),
+        (Rule::LambdaThrottled, throttled(slow())),
+        (Rule::FifoBlocked, blocked()),
+        (Rule::NotDeleting, failing()),
+        (Rule::LeaseTooShort, doubled()),
+        (
+            Rule::LeaseTooShort,
+            churning().series(Received, "600*40 1000*20").mapping(|_| ()).function(FunctionDuration, "29*60"),
+        ),
+        (Rule::RetryChurn, churning()),
+        (
+            Rule::RetryChurn,
+            steady()
+                .series(Deleted, "600*40 120*20")
+                .series(InFlight, "20*40 500..9620*20")
+                .series(OldestAge, "2*40 60..1200*20"),
+        ),
+        (Rule::ConsumersStopped, stopped().series(OldestAge, "2*10 60..900*15 2*2 60..780*12 2 60..1200*20")),
+        (
+            Rule::FallingBehind,
+            taken(late(), "15*60")
+                .series(Sent, &"0*9 600 0*5 ".repeat(4))
+                .series(OldestAge, "900..3000*60")
+                .series(Visible, "2000..1850*60"),
+        ),
+        (Rule::PoisonLoop, quiet().series(Received, "3*30 7*30")),
+        (Rule::FifoFewGroups, taken(fifo(late()), "600*30 30*30")),
+        (Rule::NoisyTenant, noisy()),
+        (Rule::ConcurrencyCapped, capped(slow())),
+        (Rule::ConsumersSlow, slow()),
+        (Rule::ProducerSurge, late().series(Sent, "600*30 1500*30")),
+        (Rule::FallingBehind, late().series(Sent, "600*30 900*30")),
+        (Rule::ProducersSilent, silent()),
+    ]
+}
+
+#[test]
+fn each_cause_fires_on_its_signature() {
+    for (rule, scene) in incidents() {
+        let verdict = scene.verdict();
+        assert_eq!(verdict.cause().map(|cause| cause.rule), Some(rule));
+        assert!(verdict.state.is_trouble() && !verdict.cause().unwrap().advice.is_empty(), "{rule}");
+        assert!(!format!("{:?}", verdict.findings).contains("NaN"), "{:?}", verdict.findings);
+    }
+}
+
+#[test]
+fn no_cause_is_raised_or_resolved_without_data() {
+    for (rule, scene) in incidents() {
+        let blind = scene.clone().failing(Aspect::Metrics);
+        let needs_only_counts = matches!(rule, Rule::TriggerOff | Rule::InflightCeiling | Rule::ConsumersStopped);
+        assert!(
+            (needs_only_counts || blind.diagnosis().is_none()) && blind.verdict().state >= State::Unknown,
+            "{rule}"
+        );
+        let held = steady().failing(Aspect::Metrics).failing(Aspect::Settings).after(scene.verdict()).settled();
+        assert_eq!(held.cause().map(|cause| cause.rule), Some(rule));
+    }
+}
+
+#[test]
+fn look_alikes_are_named_and_stay_calm() {
+    let sawtooth = "60..900*15 ".repeat(4);
+    let cron = taken(steady(), &"9000 0*14 ".repeat(4)).series(EmptyReceives, "0*60").series(InFlight, "0*60");
+    let long_jobs = taken(steady(), "1*60").series(Sent, "1*60").series(InFlight, "12*60").series(OldestAge, "720*60");
+    let batches = steady().mapping(|mapping| mapping.batch_window = 300).series(Deleted, &"0*4 3000 ".repeat(12));
+    let look_alikes = vec![
+        (None, steady()),
+        (None, steady().series(Received, "600*59 200").series(Deleted, "600*59 10")),
+        (None, throttled(steady())),
+        (None, quiet()),
+        (None, steady().series(NoisyGroups, "0*57 1 0*2")),
+        (None, steady().series(Received, "600*52 1800*8").series(InFlight, "6000*52 7200..15600*8")),
+        (None, silent().earlier_days(Sent, &"0*8 36000*16 ".repeat(3))),
+        (None, silent().series(Sent, "600*15 0*10 600*15 0*20")),
+        (Some(Healthy::Draining), draining()),
+        (Some(Healthy::Draining), capped(draining())),
+        (Some(Healthy::Draining), fifo(draining()).series(InFlight, "1*60")),
+        (Some(Healthy::Scheduled), cron.series(OldestAge, &sawtooth).series(Visible, &"600..9000*15 ".repeat(4))),
+        (Some(Healthy::LongJobs), long_jobs),
+        (
+            None,
+            taken(quiet(), "0*60")
+                .series(Sent, "0*60")
+                .series(Deleted, "3*40 0*20")
+                .mapping(|it| it.state = Some("Disabled".into()))
+                .series(Sent, "0*59 1"),
+        ),
+        (Some(Healthy::Batching), batches.series(InFlight, &"600..3000*5 ".repeat(12))),
+        (Some(Healthy::Retrying), steady().series(Received, "630*60")),
+        (None, steady().series(Deleted, "600*52 0*3 600*5")),
+        (Some(Healthy::Spike), steady().series(OldestAge, "2*58 90000 2")),
+        (Some(Healthy::YoungBacklog), steady().series(Visible, "50000*60").series(OldestAge, "40*60")),
+        (Some(Healthy::Delayed), steady().with(|queue| queue.counts = Some(crate::model::Counts::new(0, 20, 900)))),
+        (Some(Healthy::OneGroup), fifo(steady()).series(BusyGroups, "1*60")),
+    ];
+    for (index, (healthy, scene)) in look_alikes.into_iter().enumerate() {
+        let verdict = scene.verdict();
+        assert_eq!(
+            (verdict.state, verdict.healthy),
+            (State::Ok, healthy),
+            "look-alike {index}: {:?}",
+            verdict.findings
+        );
+    }
+}
+
+#[test]
+fn retries_that_are_usual_here_are_no_churn_and_still_cross_the_threshold() {
+    assert_eq!(rules(&steady().series(Received, "720*40 780*20").verdict()), [Rule::Divergence]);
+    assert_eq!(steady().series(Received, "900*60").diagnosis(), Some(Rule::RetryChurn));
+}
+
+#[test]
+fn a_daily_job_is_a_schedule_until_it_misses_its_turn() {
+    let waiting = |ages| taken(stopped(), "0*60").series(EmptyReceives, "0*60").series(OldestAge, ages);
+    let days = "3600..86400*24 ".repeat(6);
+    assert_eq!(waiting("36000..39540*60").earlier_days(OldestAge, &days).verdict().healthy, Some(Healthy::Scheduled));
+    assert_eq!(waiting("120000..123540*60").earlier_days(OldestAge, &days).diagnosis(), Some(Rule::ConsumersStopped));
+}
+
+#[test]
+fn an_empty_silent_queue_is_idle_and_a_full_one_unknown() {
+    let unpublished = || Scene::new(Kind::Queue).queue(|_| ());
+    assert_eq!(unpublished().verdict().state, State::Idle);
+    let verdict = unpublished().counts(5, 0).verdict();
+    assert_eq!((verdict.state, verdict.vitals.age, rules(&verdict)), (State::Unknown, None, vec![Rule::NoData]));
+}
+
+#[test]
+fn a_threshold_that_the_user_set_always_fires() {
+    let severity = |scene: Scene| scene.verdict().finding(Rule::OldestAge).map(|finding| finding.severity);
+    assert_eq!(severity(draining()), Some(Severity::Info));
+    let strict =
+        draining().tuned(|tuning| tuning.thresholds[Signal::OldestAge as usize].warning = Some(Level::At(120.0)));
+    assert_eq!(severity(strict), Some(Severity::Warning));
+}
+
+#[test]
+fn turning_a_rule_off_hides_only_that_rule() {
+    let tuned =
+        |severity| stopped().tuned(|tuning| _ = tuning.rules.insert(Rule::ConsumersStopped, severity)).verdict();
+    let (off, remark) = (tuned(None), tuned(Some(Severity::Info)));
+    assert_eq!((rules(&off), off.state), (vec![Rule::FallingBehind, Rule::Stalled, Rule::OldestAge], State::Critical));
+    assert_eq!(
+        (remark.finding(Rule::ConsumersStopped).unwrap().severity, remark.state),
+        (Severity::Info, State::Critical)
+    );
+}
+
+#[test]
+fn noise_is_critical_only_when_quiet_tenants_suffer() {
+    assert_eq!(noisy().series(OldestAge, "2*30 60..1800*30").verdict().state, State::Warning);
+    assert_eq!(noisy().series(QuietAge, "2*30 30..900*30").verdict().state, State::Critical);
+}
+
+#[test]
+fn an_alert_clears_before_it_resolves() {
+    let recovered = || steady().after(stopped().verdict());
+    assert!(recovered().verdict().alerts().all(Finding::is_clearing));
+    assert_eq!((recovered().settled().state, recovered().settled().recovered_at), (State::Ok, Some(now() + 60)));
+}
+
+#[test]
+fn an_age_that_hovers_at_its_threshold_does_not_flap() {
+    let hovering = values(&"310 315 305 290 285 295 ".repeat(20));
+    let mut verdict = Verdict::default();
+    let mut changes = 0;
+    for end in 60..hovering.len() {
+        let ages: Vec<String> = hovering[end - 60..end].iter().map(|age| age.unwrap().to_string()).collect();
+        let next = late().series(OldestAge, &ages.join(" ")).after(verdict.clone()).verdict();
+        changes +=
+            usize::from(verdict.state.is_trouble() && next.findings.iter().any(crate::model::Finding::is_clearing));
+        verdict = next;
+    }
+    assert_eq!((changes, verdict.state), (0, State::Warning));
+}
+
+#[test]
+fn a_backlog_drains_at_the_difference_of_the_rates() {
+    let forecast = draining().counts(360_000, 0).verdict().forecast;
+    assert_eq!((forecast.drained_at, forecast.wait, forecast.first_loss_at), (Some(now() + 7200), Some(2400), None));
+}
+
+#[test]
+fn stopped_consumers_lose_data_when_the_oldest_expires() {
+    let verdict = stopped().queue(|queue| queue.retention = 7200).verdict();
+    assert_eq!(verdict.forecast.first_loss_at, Some(now() + (7200 - 1200 - 60)));
+    let risk = verdict.finding(Rule::RetentionRisk).unwrap();
+    assert_eq!((risk.severity, &risk.remedy), (Severity::Critical, &Some(Remedy::RaiseRetention)));
+    assert_eq!(stopped().verdict().finding(Rule::RetentionRisk), None);
+}
+
+#[test]
+fn slow_consumers_lose_data_later_than_the_age_suggests() {
+    let loss = slow().queue(|queue| queue.retention = 3600).counts(8980, 20).verdict().forecast.first_loss_at;
+    assert_eq!(loss, Some(now() + (3600 + (5 * 3600 - 9000) / (10 - 5))));
+}
+
+#[test]
+fn an_age_pinned_at_retention_is_a_loss() {
+    let expiring = stopped().queue(|queue| queue.retention = 600).series(OldestAge, "2*40 60..600*10 600*10");
+    assert!(expiring.verdict().finding(Rule::LosingData).unwrap().evidence[0].starts_with("roughly 7.2k"));
+}
+
+#[test]
+fn the_ceiling_is_forecast_only_if_leases_last_long_enough() {
+    let filling = |lease| {
+        let scene = failing().series(Received, "600*50 8000*10").series(InFlight, "20*50 8000..80000*10");
+        scene.queue(|queue| queue.visibility_timeout = lease).verdict().forecast.ceiling_at
+    };
+    assert_eq!([filling(1800), filling(660)], [Some(now() + 300), None]);
+}
+
+#[test]
+fn silence_names_the_failing_topic_upstream() {
+    let topic = Scene::new(Kind::Topic).series(DeliveriesFailed, "_*40 600*20");
+    let verdict = silent().upstream(Relation::Delivers, topic).verdict();
+    assert!(verdict.cause().unwrap().summary.ends_with("topic other reports deliveries failing"));
+}

@@ -1,0 +1,147 @@
+//! What a queue's live counts show. They are approximate: a reply can be most of a minute old, and so jump back.
+
+use super::Span;
+use crate::model::{Sample, Samples, Seconds, Time};
+
+/// Samples this close together can outvote a stale one between them.
+const NEIGHBOURLY: Seconds = 45;
+/// A rate needs this many samples, or else two that are further apart than a reply can be stale.
+const FEWEST_FOR_A_RATE: usize = 3;
+/// The rate is taken over the last minute, unless this many of the latest samples show that it has turned.
+const TURN_SAMPLES: usize = 5;
+const STEADY_SPAN: Seconds = 60;
+/// Samples older than this say nothing of the rate now.
+const OLDEST_FOR_A_RATE: Seconds = 20 * 60;
+
+pub struct Live(Vec<Sample>);
+
+/// How long something has held, as far as the samples can tell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spell {
+    /// Seconds from the first sample of the spell to the latest.
+    pub at_least: f64,
+    /// Seconds since the last sample before the spell, if there is one.
+    pub at_most: Option<f64>,
+}
+
+impl Live {
+    pub fn new(samples: &Samples) -> Self {
+        let raw = samples.all();
+        let mut steadied = raw.to_vec();
+        for (sample, [before, own, after]) in steadied.iter_mut().skip(1).zip(raw.array_windows()) {
+            if after.at - before.at <= NEIGHBOURLY {
+                let middle = |count: fn(&Sample) -> u32| {
+                    count(own).clamp(count(before).min(count(after)), count(before).max(count(after)))
+                };
+                (sample.waiting, sample.in_flight) = (middle(|it| it.waiting), middle(|it| it.in_flight));
+            }
+        }
+        Self(steadied)
+    }
+
+    pub fn none() -> Self {
+        Self(Vec::new())
+    }
+
+    /// With each lone jump smoothed away.
+    pub fn samples(&self) -> &[Sample] {
+        &self.0
+    }
+
+    pub fn latest(&self) -> Option<&Sample> {
+        self.0.last()
+    }
+
+    pub fn after(&self, at: Time) -> &[Sample] {
+        &self.0[self.0.partition_point(|sample| sample.at < at)..]
+    }
+
+    /// Seconds from the first sample to the latest.
+    pub fn watched_for(&self) -> f64 {
+        self.0.first().zip(self.0.last()).map_or(0.0, |(first, last)| (last.at - first.at) as f64)
+    }
+
+    /// The spell in which `holds` has held, if it holds now.
+    pub fn spell(&self, holds: impl Fn(&Sample) -> bool) -> Option<Spell> {
+        let (last, before) = (self.0.last()?, self.0.iter().rposition(|sample| !holds(sample)));
+        let first = self.0.get(before.map_or(0, |index| index + 1))?;
+        Some(Spell {
+            at_least: (last.at - first.at) as f64,
+            at_most: before.map(|index| (last.at - self.0[index].at) as f64),
+        })
+    }
+
+    /// Seconds since a consumer was last seen to take something: more went in flight, or fewer were left waiting.
+    pub fn untaken_for(&self) -> Option<f64> {
+        let was_taken =
+            |[before, after]: &&[Sample; 2]| after.in_flight > before.in_flight || after.waiting < before.waiting;
+        let [_, taken] = self.0.array_windows().rfind(was_taken)?;
+        Some((self.0.last()?.at - taken.at) as f64)
+    }
+
+    /// The change in messages waiting and in flight, each second.
+    pub fn net_rate(&self) -> f64 {
+        let Some(last) = self.0.last() else { return f64::NAN };
+        let usable = self.after(last.at - OLDEST_FOR_A_RATE);
+        let latest = &usable[usable.len().saturating_sub(TURN_SAMPLES)..];
+        // Slow reads are too far apart for the older ones to count.
+        let latest = &latest[latest.iter().rposition(|it| last.at - it.at > NEIGHBOURLY).unwrap_or(0)..];
+        if latest.len() < FEWEST_FOR_A_RATE && last.at - latest[0].at < STEADY_SPAN / 4 {
+            return f64::NAN;
+        }
+        let (short, long) = (median_slope(latest), median_slope(self.after(last.at - STEADY_SPAN)));
+        if (short - long).abs() < short.abs().max(long.abs()) / 2.0 { long } else { short }
+    }
+
+    /// How far the backlog is under its highest level of the last `span`.
+    pub fn fall(&self, span: Seconds) -> f64 {
+        let Some(last) = self.0.last() else { return f64::NAN };
+        let recent = self.after(last.at - span);
+        let with_one_before = &self.0[(self.0.len() - recent.len()).saturating_sub(1)..];
+        with_one_before.iter().map(Sample::backlog).fold(0.0, f64::max) - last.backlog()
+    }
+}
+
+/// The median of the slopes between all pairs, which a stale sample cannot move far.
+fn median_slope(samples: &[Sample]) -> f64 {
+    let slope =
+        |earlier: &Sample, later: &Sample| (later.backlog() - earlier.backlog()) / (later.at - earlier.at) as f64;
+    let pairs = samples
+        .iter()
+        .enumerate()
+        .flat_map(|(index, earlier)| samples[index + 1..].iter().map(move |later| slope(earlier, later)));
+    pairs.collect::<Vec<_>>().median()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Counts;
+
+    fn every_five_seconds(waiting: &[u64]) -> Live {
+        let mut samples = Samples::default();
+        for (at, &count) in (0..).step_by(5).zip(waiting) {
+            samples.push(at.into(), Counts::new(count, 0, 0));
+        }
+        Live::new(&samples)
+    }
+
+    #[test]
+    fn a_stale_reply_moves_neither_the_rate_nor_the_spell() {
+        let live = every_five_seconds(&[0, 50, 100, 150, 200, 250, 0, 350, 400, 450]);
+        assert_eq!(live.net_rate().round() as i64, 10);
+        assert_eq!(live.spell(|sample| sample.waiting > 0), Some(Spell { at_least: 40.0, at_most: Some(45.0) }));
+    }
+
+    #[test]
+    fn a_turn_shows_in_three_samples() {
+        let rising = (0..20).map(|step| 9000 + 50 * step);
+        let live = every_five_seconds(&rising.chain([8450, 6950, 5450]).collect::<Vec<_>>());
+        assert!((-300.0..-200.0).contains(&live.net_rate()), "{}", live.net_rate());
+    }
+
+    #[test]
+    fn one_sample_gives_no_rate() {
+        assert!(every_five_seconds(&[70]).net_rate().is_nan());
+    }
+}

@@ -1,0 +1,81 @@
+//! How soon faults are seen and cleared, on resources with the habits of real ones. Times are simulated.
+
+use queuewatch::{
+    app::Session,
+    collect::Purpose,
+    model::{HOUR, Kind, MINUTE, Rule, State},
+    sim::{self, Load, Node},
+};
+
+use crate::support::{
+    habits::{Habit, INJURIES},
+    simulated::{paused, run_until, setup, verdict},
+    trial::{false_alerts, trial},
+};
+
+#[test]
+fn each_fault_is_one_spell_with_its_cause_and_an_all_clear() {
+    for (seed, injury) in (0..).zip(INJURIES) {
+        let habit = injury.habits[seed as usize % injury.habits.len()];
+        let trial = trial(habit, injury, seed, 0, Vec::new());
+        assert_eq!(
+            (&trial.causes[..], trial.spells, trial.has_resolved),
+            (&[injury.cause][..], 1, true),
+            "{}, {habit:?}: {trial:?}",
+            injury.name
+        );
+    }
+}
+
+#[test]
+fn a_halt_is_pending_in_seconds_and_an_alert_in_ninety_at_any_account_size() {
+    for others in [0, 300] {
+        let others = (0..others).map(|n| Node::dlq(&format!("other-{n}"))).collect();
+        let trial = trial(Habit::Pool, INJURIES[0], 1, 0, others);
+        assert!(trial.pending.unwrap() <= 30 && (30..=90).contains(&trial.alert.unwrap()), "{trial:?}");
+    }
+}
+
+#[test]
+fn deploys_bursts_timers_and_autoscalers_page_nobody() {
+    assert_eq!(false_alerts(1, 1, 3 * HOUR), [""; 0]);
+}
+
+#[test]
+fn a_fix_is_seen_within_twenty_seconds() {
+    let script = |minute| {
+        Load::steady(10.0, 1.0).except(minute, -60.0..2.0, |load| load.workers = 0.0).except(
+            minute,
+            2.0..99.0,
+            |load| load.workers = 200.0,
+        )
+    };
+    paused(async {
+        let mut session = Session::new(setup(vec![Node::queue("jobs", script)], 1, 1.0), Purpose::Watch, Vec::new());
+        let seen = run_until(&mut session, HOUR, |snapshot| {
+            verdict(snapshot, Kind::Queue, "jobs").is_some_and(queuewatch::model::Verdict::is_recovering)
+        })
+        .await;
+        assert!((2 * MINUTE..=2 * MINUTE + 20).contains(&seen), "{seen}");
+        run_until(&mut session, 3 * MINUTE, |_| false).await;
+        let estimate = verdict(session.snapshot(), Kind::Queue, "jobs").unwrap().forecast.drained_at.unwrap();
+        run_until(&mut session, HOUR, |snapshot| snapshot.iter().all(|queue| queue.waiting() == Some(0.0))).await;
+        assert!((session.snapshot().now - estimate).abs() <= 20);
+    });
+}
+
+#[test]
+fn the_demo_shows_a_whole_incident_in_its_first_three_minutes() {
+    paused(async {
+        let mut session = Session::new(setup(sim::demo(), 3, 1.0), Purpose::Watch, Vec::new());
+        let mut story = Vec::new();
+        run_until(&mut session, 3 * MINUTE, |snapshot| {
+            let now = verdict(snapshot, Kind::Queue, "notifications")
+                .map(|it| (it.state, it.cause().map(|cause| cause.rule)));
+            story.extend(now.filter(|now| now.0 != State::Unknown && story.last() != Some(now)));
+            false
+        })
+        .await;
+        assert_eq!(story, [(State::Ok, None), (State::Critical, Some(Rule::ConsumersStopped)), (State::Ok, None)]);
+    });
+}
