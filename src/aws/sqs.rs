@@ -55,9 +55,14 @@ impl Aws {
     pub(super) async fn redrive(&self, id: &ResourceId) -> Result<Reply, Failure> {
         let send = || self.clients().sqs.list_message_move_tasks().set_source_arn(id.arn()).send();
         let tasks = self.calls.one(Operation::ListMessageMoveTasks, send).await?;
-        Ok(Reply::Redrive(tasks.results().iter().find(|task| task.status() == Some("RUNNING")).map(|task| Redrive {
-            moved: task.approximate_number_of_messages_moved().try_into().unwrap_or(0),
-            total: task.approximate_number_of_messages_to_move().and_then(|total| total.try_into().ok()),
+        Ok(Reply::Redrive(tasks.results().iter().find(|task| task.status() == Some("RUNNING")).map(|task| {
+            Redrive {
+                moved: task.approximate_number_of_messages_moved().try_into().unwrap_or(0),
+                total: task.approximate_number_of_messages_to_move().and_then(|total| total.try_into().ok()),
+                started: Some(task.started_timestamp())
+                    .filter(|&milliseconds| milliseconds > 0)
+                    .map(|milliseconds| (milliseconds / 1000).into()),
+            }
         })))
     }
 

@@ -2,9 +2,13 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use crate::model::{
-    DAY, Finding, Freshness, Healthy, Remedy, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Time, Trend,
-    units::{count, duration, percent, roughly},
+use crate::{
+    model::{
+        DAY, Finding, Freshness, Healthy, Remedy, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Time,
+        Trend,
+        units::{count, duration, percent, roughly},
+    },
+    services,
 };
 
 #[derive(Clone)]
@@ -21,6 +25,17 @@ pub struct Entry {
 pub struct Cited<'a> {
     pub resource: &'a Resource,
     pub finding: &'a Finding,
+}
+
+impl Cited<'_> {
+    /// Whether it only says again what an earlier finding on the same thing has said.
+    pub fn echoes(self, earlier: Self) -> bool {
+        let (own, other) = (self.finding, earlier.finding);
+        self.resource.id == earlier.resource.id
+            && (&own.part, own.symptom) == (&other.part, other.symptom)
+            && !own.is_cause()
+            && own.severity <= other.severity
+    }
 }
 
 /// A DLQ with several sources keeps a row, so that its trouble still appears only once.
@@ -58,12 +73,32 @@ impl Entry {
         headlines().min_by_key(|cited| (!cited.finding.is_alert(), cited.finding.rule != Rule::NoData))
     }
 
+    /// What looks odd and is not yet sure, if nothing worse stands.
+    pub fn pending(&self) -> Option<&Finding> {
+        self.resource.verdict.pending.first().filter(|_| self.state < State::Unknown)
+    }
+
+    /// The member whose dead letters are being moved back.
+    pub fn redriving(&self) -> Option<&Resource> {
+        self.members().find(|member| member.redrive.is_some())
+    }
+
     /// What to do first. Data that is about to expire comes before the cause.
     pub fn advice(&self) -> Option<String> {
         let headline = self.headline()?.finding;
         let is_urgent = |finding: &Finding| {
             finding.severity == Severity::Critical && finding.remedy == Some(Remedy::RaiseRetention)
         };
+        if headline.is_past() && !self.resource.verdict.alerts().any(is_urgent) {
+            return Some(
+                if self.resource.verdict.is_recovering() {
+                    "Let it drain; the alert clears once it has caught up."
+                } else {
+                    "Nothing new is wrong; the alert clears on evidence of health."
+                }
+                .into(),
+            );
+        }
         let comes_first = !is_urgent(headline) && self.resource.verdict.alerts().any(is_urgent);
         Some(format!("{}{}", if comes_first { "Raise retention now. " } else { "" }, headline.advice))
     }
@@ -73,12 +108,12 @@ impl Entry {
     }
 
     /// Sorts the worst first: by state, then by how soon data is lost, then by whether there is anything to say.
-    pub fn rank(&self, now: Time) -> (Reverse<State>, Seconds, bool) {
+    pub fn rank(&self, now: Time) -> (Reverse<State>, Seconds, (bool, bool)) {
         let state = if self.is_loading() { State::Idle } else { self.state };
         (
             Reverse(state),
             self.loss_in(now).map_or(DAY, |left| left / 600 * 600),
-            self.resource.verdict.healthy.is_none(),
+            (self.pending().is_none(), self.resource.verdict.healthy.is_none()),
         )
     }
 
@@ -97,7 +132,11 @@ impl Entry {
         let Some(Cited { resource, finding }) = self.headline() else {
             let verdict = &self.resource.verdict;
             let plain = if self.is_loading() { "loading" } else { "" };
-            return verdict.healthy.map_or(plain.into(), Healthy::words);
+            return self
+                .pending()
+                .map(|pending| pending.rule.words() + "?")
+                .or(verdict.healthy.map(Healthy::words))
+                .unwrap_or(plain.into());
         };
         let outage = || resource.reads.iter().find_map(|read| read.outage.as_ref());
         match finding.rule {
@@ -107,6 +146,9 @@ impl Entry {
                 None => "no metrics".into(),
             },
             _ if resource.verdict.is_recovering() => "recovering".into(),
+            Rule::DlqFilling | Rule::DlqDepth if resource.redrive.is_some() => {
+                if services::returned_letters(resource) > 0.0 { "letters come back" } else { "redriving" }.into()
+            }
             Rule::DlqFilling => format!("DLQ +{} in 15m", count(resource.verdict.vitals.arrivals.unwrap_or(0.0))),
             Rule::DlqDepth => format!("DLQ holds {}", count(resource.waiting().unwrap_or(0.0))),
             rule => rule.words(),
@@ -116,16 +158,22 @@ impl Entry {
     /// What happens next, in two words that fit eleven columns.
     pub fn outlook(&self, now: Time) -> String {
         let verdict = &self.resource.verdict;
-        let is_rising = verdict.vitals.trend == Trend::Growing;
+        let direction = match verdict.vitals.trend {
+            Trend::Growing => "worsening",
+            Trend::Steady => "steady",
+            Trend::Draining => "draining",
+        };
         let ceiling = verdict.forecast.ceiling_at.filter(|&at| at > now);
-        match (self.loss_in(now), ceiling, verdict.forecast.drained_at) {
+        let done = verdict.forecast.drained_at.or_else(|| self.redriving()?.verdict.forecast.drained_at);
+        match (self.loss_in(now), ceiling, done) {
             _ if self.state.is_trouble() && self.alerts().all(|it| it.finding.is_clearing()) => "clearing".into(),
             _ if verdict.freshness() > Freshness::Loading => String::new(),
             (Some(0), ..) => "losing data".into(),
+            (Some(left), _, Some(at)) if at - now < left => format!("done {}", roughly(at.since(now))),
             (Some(left), ..) => format!("loss {}", roughly(left)),
             (_, Some(at), _) => format!("full {}", roughly(at - now)),
             (.., Some(at)) => format!("done {}", roughly(at.since(now))),
-            _ if verdict.state.is_trouble() => if is_rising { "worsening" } else { "steady" }.into(),
+            _ if verdict.state.is_trouble() => direction.into(),
             _ => self.recovered(now).map(|ago| format!("ok for {}", duration(ago))).unwrap_or_default(),
         }
     }

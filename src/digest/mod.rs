@@ -2,6 +2,7 @@
 
 mod entry;
 mod explanation;
+pub mod live;
 mod plot;
 mod problems;
 mod remedy;
@@ -11,8 +12,8 @@ use std::{cmp::Reverse, sync::Arc};
 
 pub use entry::{Cited, Entry};
 pub use explanation::{Explained, Explanation};
-pub use plot::{plot, signal_plot};
-pub use problems::{ProblemGroup, quiet_note};
+pub use plot::{plot, plot_from, signal_plot};
+pub use problems::ProblemGroup;
 pub use remedy::command;
 use strum::IntoEnumIterator;
 pub use summary::summary;
@@ -72,6 +73,12 @@ impl Digest {
     pub fn blank_note(&self) -> Option<String> {
         (self.snapshot.is_blank() && !self.entries.is_empty() && self.loading() == 0)
             .then(|| "CloudWatch has no points for that time, so what looks idle may only be unknown".into())
+    }
+
+    /// One line for all that cannot be seen and that the user may well do without.
+    pub fn quiet_note(&self) -> Option<String> {
+        let counted = self.snapshot.iter().filter(|resource| resource.verdict.is_from_counts).count();
+        problems::quiet_note(&self.problems, counted)
     }
 
     /// The soonest loss among what is in trouble.

@@ -1,7 +1,7 @@
 //! Series as they are drawn.
 
 use crate::{
-    model::{Aspect, Gauge, MINUTE, Metric, Metrics, Resource, Series, SeriesKey, Signal},
+    model::{Aspect, Gauge, MINUTE, Metric, Metrics, Resource, Series, SeriesKey, Signal, Time},
     services::{self, Statistic},
 };
 
@@ -21,9 +21,14 @@ pub fn plot(resource: &Resource, metrics: &Metrics, key: &SeriesKey) -> Option<S
     Some(if spec.statistic == Statistic::Sum { plotted.per_second() } else { plotted })
 }
 
+/// The same from `from` to now, with the live counts where there are any.
+pub fn plot_from(resource: &Resource, metrics: &Metrics, key: &SeriesKey, from: Time) -> Option<Series> {
+    super::live::continued(resource, key, plot(resource, metrics, key), from)
+}
+
 /// The history of a pane's signal, in its thresholds' unit.
-pub fn signal_plot(resource: &Resource, gauge: &Gauge, in_flight_limit: f64) -> Option<Series> {
-    let of = |key: SeriesKey| plot(resource, &resource.metrics, &key);
+pub fn signal_plot(resource: &Resource, gauge: &Gauge, in_flight_limit: f64, from: Time) -> Option<Series> {
+    let of = |key: SeriesKey| plot_from(resource, &resource.metrics, &key, from);
     match gauge.signal {
         Signal::OldestAge => of(Metric::OldestAge.into()),
         Signal::Divergence => Some(services::divergence_history(resource)),

@@ -1,6 +1,6 @@
 //! Failing reads, gathered so that ten thousand of one kind make one line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     model::{Failure, Fault, Operation, Snapshot, Text, Time, units::plural},
@@ -62,15 +62,18 @@ pub fn grouped(snapshot: &Snapshot) -> Vec<ProblemGroup> {
     groups.into_values().collect()
 }
 
-/// One line for all the optional permissions that are missing.
-pub fn quiet_note(groups: &[ProblemGroup]) -> Option<String> {
-    let mut services: Vec<_> = groups
+/// `counted` queues are judged by their live counts alone.
+pub fn quiet_note(groups: &[ProblemGroup], counted: usize) -> Option<String> {
+    let quiet = groups
         .iter()
-        .filter(|group| group.is_quiet())
-        .map(|group| permissions::permission(group.failure.operation).service)
-        .collect();
-    services.sort_unstable();
-    services.dedup();
-    (!services.is_empty())
-        .then(|| format!("some detail is left out, for lack of permission on {}", services.join(", ")))
+        .filter(|group| group.is_quiet() && (counted == 0 || group.failure.operation != Operation::GetMetricData));
+    let services: BTreeSet<_> = quiet.map(|group| permissions::permission(group.failure.operation).service).collect();
+    let notes = [
+        (counted > 0)
+            .then(|| format!("no metrics for {}: judged by live counts, without ages", plural(counted, "queue"))),
+        (!services.is_empty()).then(|| {
+            format!("some detail is left out, for lack of permission on {}", Vec::from_iter(services).join(", "))
+        }),
+    ];
+    notes.into_iter().flatten().reduce(|first, second| format!("{first}; {second}"))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, ResourceId, Text};
+use super::{Arn, ResourceId, Text, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -192,6 +192,19 @@ impl Outlet {
 pub struct Redrive {
     pub moved: u64,
     pub total: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<Time>,
+}
+
+impl Redrive {
+    pub fn left(&self) -> Option<u64> {
+        Some(self.total?.saturating_sub(self.moved))
+    }
+
+    /// Messages a second, from its start to `at`.
+    pub fn rate(&self, at: Time) -> Option<f64> {
+        Some(self.moved as f64 / at.since(self.started?).max(1) as f64)
+    }
 }
 
 /// A CloudWatch alarm on one metric of a resource.

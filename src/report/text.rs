@@ -49,7 +49,7 @@ pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<(
     let outbreak = digest.outbreak().map(|(count, at)| {
         format!("{count} resources went bad around {}: suspect a shared dependency", zone.moment(at, now))
     });
-    for note in [digest.blank_note(), outbreak, skew, digest::quiet_note(&digest.problems)].into_iter().flatten() {
+    for note in [digest.blank_note(), outbreak, skew, digest.quiet_note()].into_iter().flatten() {
         writeln!(out, "note: {note}")?;
     }
     writeln!(

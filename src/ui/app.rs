@@ -108,7 +108,12 @@ impl App {
     }
 
     pub fn focus(&self) -> Focus {
-        Focus { selected: self.screen().subject(&self.view), detail: self.screen().range(), ..Focus::default() }
+        Focus {
+            selected: self.screen().subject(&self.view),
+            detail: self.screen().range(),
+            comparison: self.screen().comparison(),
+            ..Focus::default()
+        }
     }
 
     pub fn draw(&self, buffer: &mut Buffer) {

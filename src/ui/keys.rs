@@ -52,6 +52,7 @@ actions! {
     Downstream: "o", "consumer", "go on to the consumer";
     Longer: "-", "range", "chart a longer range";
     Shorter: "+ =", "shorter", "chart a shorter range";
+    Compare: "v", "compare", "yesterday, or last week";
     MoreCharts: "tab", "charts", "show the next charts";
     Acknowledge: "a", "ack", "acknowledge, or undo that";
     Note: "n", "note", "note on the timeline";

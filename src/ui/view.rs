@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use super::{Ink, Keys, Theme};
 use crate::{
     digest::{Digest, Entry},
-    model::{Acknowledgements, Resource, ResourceId, State, Time, Zone},
+    model::{Acknowledgements, MINUTE, Resource, ResourceId, Seconds, State, Time, Zone},
     rules::{Policies, Policy},
 };
 
@@ -71,6 +71,13 @@ impl View {
 
     pub fn moment(&self, time: Time) -> String {
         self.look.zone.moment(time, self.now)
+    }
+
+    /// The right edge of a chart. It moves in steps, so that a slow link is not sent the whole chart each second.
+    pub fn chart_end(&self, range: Seconds) -> Time {
+        const STEPS: Seconds = 30;
+        let step = (range / STEPS).min(MINUTE);
+        self.now.floor(step) + step
     }
 
     /// Until when all of an entry's alerts are acknowledged, if they are.

@@ -1,15 +1,18 @@
 //! How soon faults are seen and cleared, on resources with the habits of real ones. Times are simulated.
 
+use std::sync::Arc;
+
 use queuewatch::{
-    app::Session,
+    app::{Command, Session},
     collect::Purpose,
+    digest::Digest,
     model::{HOUR, Kind, MINUTE, Rule, State},
     sim::{self, Load, Node},
 };
 
 use crate::support::{
     habits::{Habit, INJURIES},
-    simulated::{paused, run_until, setup, verdict},
+    simulated::{app, paused, press, run_until, setup, text, verdict},
     trial::{false_alerts, trial},
 };
 
@@ -77,5 +80,46 @@ fn the_demo_shows_a_whole_incident_in_its_first_three_minutes() {
         })
         .await;
         assert_eq!(story, [(State::Ok, None), (State::Critical, Some(Rule::ConsumersStopped)), (State::Ok, None)]);
+    });
+}
+
+#[test]
+fn the_first_screen_follows_a_halt_and_its_fix() {
+    let script = |minute| {
+        Load::steady(10.0, 1.0)
+            .except(minute, 1.0..4.0, |load| load.workers = 0.0)
+            .except(minute, 4.0..99.0, |load| load.workers = 30.0)
+    };
+    paused(async {
+        let mut session = Session::new(setup(vec![Node::queue("jobs", script)], 1, 1.0), Purpose::Watch, Vec::new());
+        for (second, phrases) in [
+            (90, ["pend jobs", "consumers stopped?", "nobody is paged"]),
+            (200, ["CRIT jobs", "▲", "none in flight since 08:01"]),
+            (270, ["recovering", "done ~1m", "up from 0 at 08:04"]),
+        ] {
+            run_until(&mut session, second, |_| false).await;
+            let screen = text(&app(session.snapshot()), 80, 24);
+            assert!(phrases.iter().all(|phrase| screen.contains(phrase)), "{phrases:?}\n{screen}");
+        }
+    });
+}
+
+#[test]
+fn yesterday_can_be_laid_behind_a_chart() {
+    let script = |minute: f64| Load::steady(10.0, 1.0).except(minute, -1500.0..-1400.0, |load| load.workers = 0.0);
+    paused(async {
+        let mut session = Session::new(
+            setup(vec![Node::queue("jobs", script).with_earlier_days(1)], 1, 1.0),
+            Purpose::Watch,
+            Vec::new(),
+        );
+        run_until(&mut session, 5, |_| false).await;
+        let mut app = app(session.snapshot());
+        press(&mut app, "enter v");
+        session.obey(Command::Focus(app.focus()));
+        run_until(&mut session, 15, |_| false).await;
+        app.show(Arc::new(Digest::new(Arc::new(session.snapshot().clone()))));
+        let screen = text(&app, 160, 48);
+        assert!(screen.contains("behind it, yesterday") && screen.contains("● then 36k"), "{screen}");
     });
 }

@@ -1,7 +1,7 @@
 //! How many dead letters have come lately. A DLQ's sent count leaves them out, so they are worked out from its depth.
 
 use crate::{
-    model::{self, Metric, Resource, Seconds, Time},
+    model::{self, Aspect, Metric, Resource, Seconds, Time},
     signals::{Frame, Live, MINUTE, Minutes, Span},
 };
 
@@ -13,6 +13,9 @@ const SETTLED: Seconds = 2 * model::MINUTE;
 const PINNED_TREND: f64 = 0.2;
 /// Deletes that exceed the fall in depth by under this share are taken as the same letters, counted unevenly.
 const DELETE_TOLERANCE: f64 = 0.1;
+
+/// How old a live count can be.
+const STALEST_COUNT: f64 = 60.0;
 
 pub struct Arrivals {
     pub count: f64,
@@ -32,7 +35,7 @@ pub fn arrivals(dlq: &Resource, now: Time) -> Arrivals {
     let (risen, since) = rises(&depths(dlq, &frame), now - WINDOW, none_left);
     let lookback =
         if now - frame.read_at < WINDOW { visible.minutes_since(now - WINDOW.max(unjudged)) } else { minutes };
-    let hidden = consumed(&frame, lookback).max(expired(
+    let hidden = returned(dlq).max(consumed(&frame, lookback)).max(expired(
         &visible,
         &ages,
         &deleted,
@@ -86,6 +89,15 @@ fn rises(depths: &[Depth], from: Time, none_left: bool) -> (f64, Option<Time>) {
         }
     }
     (total, began.filter(|_| total > 0.0))
+}
+
+/// Letters that have come back during a redrive: those that wait beyond what it has left to move.
+pub fn returned(dlq: &Resource) -> f64 {
+    let beyond = || {
+        let (redrive, read_at) = (dlq.redrive.as_ref()?, dlq.read(Aspect::Redrive).succeeded?);
+        Some(dlq.waiting()? - redrive.left()? as f64 - STALEST_COUNT * redrive.rate(read_at)?)
+    };
+    beyond().map_or(0.0, |beyond| beyond.max(0.0).floor())
 }
 
 /// Letters that a consumer or a redrive took beyond the fall in depth.

@@ -75,6 +75,7 @@ pub fn assess(case: Case) -> Assessment {
         healthy: resource.redrive.as_ref().map(|_| Healthy::Redriving),
         forecast: Forecast {
             first_loss_at: known(dlq.expiry.0).map(|soonest| case.now + soonest as Seconds),
+            drained_at: redriven_at(resource),
             ..Forecast::default()
         },
         vitals: Vitals {
@@ -100,6 +101,12 @@ pub fn assess(case: Case) -> Assessment {
         ..Assessment::default()
     };
     assessment.judging(&rules(), &dlq, None)
+}
+
+fn redriven_at(dlq: &Resource) -> Option<Time> {
+    let (redrive, read_at) = (dlq.redrive.as_ref()?, dlq.read(Aspect::Redrive).succeeded?);
+    let rate = redrive.rate(read_at).filter(|&rate| rate > 0.0)?;
+    Some(read_at + (redrive.left()? as f64 / rate) as Seconds)
 }
 
 /// SQS leaves a letter out of the age once it has been received three times, so a look at the letters can hide it.
@@ -198,9 +205,10 @@ fn filling(dlq: &Dlq) -> Outcome {
         .because(dlq.sources())
         .advise(match dlq.redrive() {
             Some(_) => "Fix what fails first, then redrive at a rate that the consumers can take.",
-            None if case.resource.redrive.is_some() => {
+            None if arrivals::returned(case.resource) > 0.0 => {
                 "Letters come back during the redrive, so what fails is not fixed yet."
             }
+            None if case.resource.redrive.is_some() => "Let the redrive run, and stop it if letters come back.",
             None => "Fix what fails, then send them again yourself: SQS redrives only to a source queue.",
         })
         .remedy(dlq.redrive())
@@ -258,7 +266,7 @@ fn depth(dlq: &Dlq) -> Outcome {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{Kind, Metric::*, Remedy, Role, Rule, Severity, State},
+        model::{Aspect, Kind, Metric::*, Redrive, Remedy, Role, Rule, Severity, State, Verdict},
         services::testing::*,
     };
 
@@ -283,6 +291,25 @@ mod tests {
         );
         let redriven = dlq().series(Visible, "1000*55 900..500*5").series(Deleted, "0*55 100*5");
         assert_eq!(rules(&redriven.verdict()), [Rule::DlqDepth]);
+    }
+
+    #[test]
+    fn a_redrive_tells_what_comes_back_and_never_counts_arrivals_down() {
+        let redriving = |waiting: &str| {
+            let redrive = Redrive { moved: 600, total: Some(1000), started: Some(now() - 300) };
+            let filled = dlq().series(Visible, "0*50 0..1000*5 1000*5").live(waiting, "0*30");
+            filled
+                .with(|dlq| {
+                    dlq.redrive = Some(redrive);
+                    dlq.reads[Aspect::Redrive as usize].succeed(now());
+                })
+                .verdict()
+        };
+        let (clean, failing) = (redriving("700..400*30"), redriving("850..800*30"));
+        assert_eq!([clean.vitals.arrivals, failing.vitals.arrivals], [Some(1000.0); 2]);
+        assert_eq!(clean.forecast.drained_at, Some(now() + 200));
+        let comes_back = |verdict: &Verdict| verdict.findings[0].advice.contains("not fixed yet");
+        assert_eq!([&clean, &failing].map(comes_back), [false, true]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod dead_letters;
 mod queue;
 mod role;
 
+pub use arrivals::returned as returned_letters;
 pub use queue::divergence_history;
 pub use role::role;
 

@@ -3,7 +3,7 @@
 use ratatui::text::Line;
 
 use crate::{
-    digest::{self, ProblemGroup},
+    digest::ProblemGroup,
     model::{
         Fault, Mode,
         units::{dollars, duration},
@@ -45,7 +45,7 @@ pub fn notices(view: &View) -> Vec<(Ink, String)> {
     let unmatched = if view.digest.loading() == 0 { view.look.policies.unmatched(snapshot) } else { Vec::new() };
     urgent
         .map(|text| (Ink::Warning, text))
-        .chain(unmatched.into_iter().chain(digest::quiet_note(&view.digest.problems)).map(|text| (Ink::Muted, text)))
+        .chain(unmatched.into_iter().chain(view.digest.quiet_note()).map(|text| (Ink::Muted, text)))
         .collect()
 }
 

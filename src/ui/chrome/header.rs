@@ -54,9 +54,12 @@ fn freshness(view: &View) -> Vec<Span<'static>> {
         Some(view.span(format!("{label} {}  ", duration(age)), if age > limit { Ink::Unknown } else { Ink::Muted }))
     };
     let is_today = snapshot.mode != Mode::Past && !matches!(view.playback, Some(Playback::Replay { .. }));
-    let cost = if is_today { format!("~{}/day  ", dollars(snapshot.pace.usd_per_day)) } else { String::new() };
+    let cost = if is_today {
+        format!("~{}/day  ", dollars(snapshot.pace.usd_per_day))
+    } else {
+        format!("{} spent  ", dollars(snapshot.usd_spent))
+    };
     let parts = [
-        Some(view.span(format!("{} spent  ", dollars(snapshot.usd_spent)), Ink::Muted)),
         age("counts", counted.filter(|_| snapshot.mode != Mode::Past), snapshot.max_age(|cadence| cadence.counts)),
         age("metrics", published, 20 * MINUTE),
         Some(view.span(cost, if snapshot.pace.stretch > 1.0 { Ink::Warning } else { Ink::Muted })),
@@ -84,9 +87,11 @@ fn tally(view: &View) -> Line<'static> {
 }
 
 fn first_loss(view: &View) -> Vec<Span<'static>> {
-    let Some((at, resource)) = view.digest.first_loss() else { return Vec::new() };
+    let Some((at, resource)) = view.digest.first_loss().filter(|&(at, _)| at - view.now < DAY) else {
+        return Vec::new();
+    };
     let left = at.since(view.now);
     let when = if left == 0 { "losing data".into() } else { format!("first loss {}", roughly(left)) };
-    let ink = if left < DAY { Ink::Critical } else { Ink::Muted };
-    vec![view.bold(format!(" {when} {}", widgets::shorten(&resource.id.name, 20)), ink)]
+
+    vec![view.bold(format!(" {when} {}", widgets::shorten(&resource.id.name, 28)), Ink::Critical)]
 }

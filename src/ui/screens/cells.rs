@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use crate::{
     digest::Entry,
-    model::{Fault, Freshness, Kind, Resource, State, units},
+    model::{Fault, Freshness, Kind, Resource, State, Trend, units},
     ui::{Ink, view::View},
 };
 
@@ -29,7 +29,7 @@ pub fn value(
         (Some(text), _) => {
             view.span(text.clone(), if matches!(text.trim_end(), "0" | "0s" | "0%") { Ink::Muted } else { Ink::Text })
         }
-        (None, _) if !applies => view.span("–", Ink::Muted),
+        (None, _) if !applies || resource.verdict.is_from_counts => view.span("–", Ink::Muted),
         (None, Freshness::Loading) => view.span("…", Ink::Muted),
         (None, Freshness::Fresh) if resource.verdict.state == State::Idle => view.span("–", Ink::Muted),
         (None, Freshness::Unavailable) if is_denied() => view.span("×", Ink::Unknown),
@@ -63,6 +63,23 @@ pub fn rate(view: &View, resource: &Resource, rate: Option<f64>) -> Span<'static
     value(view, resource, rate.map(units::count), resource.verdict.metrics_freshness, resource.id.kind == Kind::Queue)
 }
 
+/// How fast the backlog changes, from the live counts.
+pub fn net(view: &View, net: Option<f64>, trend: Trend, tone: Ink) -> Span<'static> {
+    /// A slower change, each second, is noise in approximate counts: with a trend, and without one.
+    const LEAST: (f64, f64) = (0.05, 1.0);
+    match (net, trend) {
+        (None, _) => view.span("–", Ink::Muted),
+        (Some(net), Trend::Growing) if net >= LEAST.0 => {
+            view.span(format!("▲{}", units::count(net)), if tone == Ink::Muted { Ink::Text } else { tone })
+        }
+        (Some(net), Trend::Draining) if net <= -LEAST.0 => view.span(format!("▼{}", units::count(-net)), Ink::Accent),
+        (Some(net), _) if net.abs() < LEAST.1 => view.span("0", Ink::Muted),
+        (Some(net), _) => {
+            view.span(format!("{}{}", if net > 0.0 { '+' } else { '-' }, units::count(net.abs())), Ink::Muted)
+        }
+    }
+}
+
 pub fn in_flight(resource: &Resource) -> Option<f64> {
     resource.counts?.in_flight.map(|count| count as f64)
 }
@@ -72,6 +89,9 @@ pub fn state(view: &View, entry: &Entry) -> Span<'static> {
     if entry.is_loading() {
         return view.span("…", Ink::Muted);
     }
+    if entry.pending().is_some() {
+        return view.span("pend", Ink::Warning);
+    }
     view.acknowledged(entry)
         .map_or_else(|| view.badge(entry.state), |_| view.span(entry.state.badge().to_lowercase(), Ink::Muted))
 }
@@ -79,5 +99,9 @@ pub fn state(view: &View, entry: &Entry) -> Span<'static> {
 /// The ink for a row's verdict.
 pub fn tone(view: &View, entry: &Entry) -> Ink {
     let is_quiet = entry.state < State::Unknown || entry.is_loading() || view.acknowledged(entry).is_some();
-    if is_quiet { Ink::Muted } else { entry.state.into() }
+    match entry.pending() {
+        Some(_) => Ink::Warning,
+        None if is_quiet => Ink::Muted,
+        None => entry.state.into(),
+    }
 }

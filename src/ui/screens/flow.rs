@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     digest::Entry,
-    model::{HOUR, MINUTE, ResourceId, units::Unit},
+    model::{HOUR, ResourceId, units::Unit},
     ui::{
         Action, Ink,
         view::View,
@@ -164,8 +164,8 @@ fn draw_selected(view: &View, entry: &Entry, area: Rect, buffer: &mut Buffer) {
         }
     }
     widgets::lines(facts.lines, words, buffer);
-    let end = view.now.floor(MINUTE);
-    let mut charts = detail::charts(view, resource, &resource.metrics, end - HOUR, end).into_iter();
+    let end = view.chart_end(HOUR);
+    let mut charts = detail::charts(view, resource, (&resource.metrics, None), end - HOUR, end).into_iter();
     if let Some((spec, traffic)) = charts.find(|(spec, _)| spec.unit == Unit::PerSecond) {
         detail::draw_chart(view, spec.title, &traffic, chart, buffer);
     }

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::filter::Filter;
 use crate::{
     digest::{Digest, Entry},
-    model::{Gauge, ResourceId, Seconds, Signal, Text, Time},
+    model::{Gauge, ResourceId, Seconds, Signal, State, Text, Time},
     ui::{Action, view::View, widgets::Cursor},
 };
 
@@ -114,8 +114,12 @@ impl List {
         let (digest, filter) = (&view.digest, Filter::new(&view.filter));
         let mut rows = Vec::new();
         for (index, entry) in digest.entries.iter().enumerate().filter(|(_, entry)| filter.admits(digest, entry)) {
-            let gauges =
-                entry.resource.verdict.gauges.iter().enumerate().filter(|(_, gauge)| Some(gauge.signal) == self.signal);
+            let verdict = &entry.resource.verdict;
+            // That CloudWatch has nothing is said once, and not on every row.
+            let is_shown = |gauge: &Gauge| {
+                Some(gauge.signal) == self.signal && !(verdict.is_from_counts && gauge.state == State::Unknown)
+            };
+            let gauges = verdict.gauges.iter().enumerate().filter(|(_, gauge)| is_shown(gauge));
             rows.extend(gauges.map(|(gauge, _)| Row(index, Some(gauge))));
             // A DLQ that is asked for by name gets a row even if it is usually on its source's.
             let sources = || entry.resource.dead_letter_sources().filter_map(|source| digest.entry(source));

@@ -7,6 +7,7 @@ mod filter;
 mod flow;
 mod list;
 mod neighbours;
+mod now;
 mod overview;
 mod panes;
 mod problems;
@@ -51,6 +52,11 @@ pub trait Screen {
 
     /// The range of time charted, on a detail screen.
     fn range(&self) -> Option<Seconds> {
+        None
+    }
+
+    /// How long ago the stretch is that lies behind its charts.
+    fn comparison(&self) -> Option<Seconds> {
         None
     }
 

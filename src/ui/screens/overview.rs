@@ -9,12 +9,13 @@ use ratatui::{
 use super::{
     Screen, cells,
     list::{List, Order},
+    now,
     panes::Panes,
     why,
 };
 use crate::{
     digest::{self, Entry},
-    model::{Kind, Metric, ResourceId, Signal, Target, units::duration},
+    model::{Freshness, HOUR, Kind, Metric, ResourceId, Signal, Target, units::duration},
     ui::{
         Action, Ink,
         view::View,
@@ -73,7 +74,7 @@ impl Screen for Overview {
 
 impl Overview {
     fn draw_compact(&self, view: &View, area: Rect, buffer: &mut Buffer) {
-        let why_height = if area.height >= 26 { 5 } else { 3 };
+        let why_height = if area.height >= 26 { 6 } else { 4 };
         let heights = [
             Constraint::Fill(1),
             Constraint::Length(why_height),
@@ -87,11 +88,12 @@ impl Overview {
                 if self.list.order == Order::Worst { String::new() } else { format!(" · {}", self.list.order) };
             let mut lines =
                 vec![widgets::rule(view, &format!("{}{order}", view.digest.title(&entry.resource)), why.width)];
+            lines.push(now::line(view, entry));
             for ((label, text), ink) in why::in_brief(entry).into_iter().zip([Ink::Text, Ink::Accent]) {
-                let (room, mut facts) = (usize::from(why_height / 2), Facts::new(view, why.width, 7));
+                let (room, mut facts) = (usize::from(why_height / 2 - 1), Facts::new(view, why.width, 8));
                 facts.add(
                     &format!(" {label}"),
-                    widgets::truncate(&text, room * usize::from(why.width.saturating_sub(7))),
+                    widgets::truncate(&text, room * usize::from(why.width.saturating_sub(8))),
                     ink,
                 );
                 lines.extend(facts.lines.into_iter().take(room));
@@ -121,8 +123,11 @@ impl Overview {
         });
         let inner = widgets::padded(widgets::frame(view, vec![view.bold(name, Ink::Text)], Ink::Border, why, buffer));
         let mut facts = Facts::new(view, inner.width, 8);
+        let [inner, chart] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(now::height(inner.height))]).areas(inner);
         if let Some(entry) = entry {
             why::in_full(view, entry, false, &mut facts);
+            now::draw(view, entry, chart, buffer);
         }
         if facts.lines.len() > inner.height.into() {
             facts.lines.retain(|line| line.width() > 0);
@@ -145,9 +150,10 @@ impl Overview {
             Column::number("FOR", 5).expendable(1),
             Column::number("OLDEST", 6),
             Column::number("WAITING", 7),
+            Column::number("NET/s", 5),
             Column::number("FLIGHT", 6).expendable(6),
-            Column::number("IN/s", 4).expendable(2),
-            Column::number("OUT/s", 5).expendable(2),
+            Column::number("IN/s", 4).expendable(4),
+            Column::number("OUT/s", 5).expendable(4),
             Column::text("OUTLOOK", 11, 13),
             Column::text("LAST HOUR", TREND_WIDTH, TREND_WIDTH).expendable(7),
         ];
@@ -166,7 +172,7 @@ fn row(view: &View, entry: &Entry) -> Vec<Span<'static>> {
     };
     let backlog = [Metric::Visible, Metric::IteratorAge, Metric::OffsetLag]
         .into_iter()
-        .find_map(|metric| digest::plot(resource, &resource.metrics, &metric.into()));
+        .find_map(|metric| digest::plot_from(resource, &resource.metrics, &metric.into(), view.chart_end(HOUR) - HOUR));
     let kind = match resource.id.kind {
         Kind::Queue if resource.is_dead_letter_queue() => "DLQ".into(),
         Kind::ScheduleGroup => "sched".into(),
@@ -180,17 +186,30 @@ fn row(view: &View, entry: &Entry) -> Vec<Span<'static>> {
         view.span(kind, Ink::Muted),
         view.span(entry.words(), tone),
         view.span(
-            entry.headline().map(|cited| duration(view.now - cited.finding.since)).unwrap_or_default(),
+            entry
+                .headline()
+                .map(|cited| cited.finding)
+                .or(entry.pending())
+                .map(|finding| duration(view.now - finding.since))
+                .unwrap_or_default(),
             Ink::Muted,
         ),
         cells::age(view, resource),
         cells::count(view, resource, resource.waiting()),
+        cells::net(
+            view,
+            vitals.net.filter(|_| resource.verdict.counts_freshness == Freshness::Fresh),
+            vitals.trend,
+            tone,
+        ),
         cells::count(view, resource, cells::in_flight(resource)),
         cells::rate(view, resource, vitals.incoming),
         cells::rate(view, resource, vitals.outgoing),
         outlook,
         view.span(
-            backlog.map(|series| widgets::sparkline(&series, view.now, TREND_WIDTH.into(), 100.0)).unwrap_or_default(),
+            backlog
+                .map(|series| widgets::sparkline(&series, (view.now, HOUR), TREND_WIDTH.into(), (0.0, 100.0)))
+                .unwrap_or_default(),
             tone,
         ),
     ]

@@ -63,14 +63,7 @@ impl Panes {
                 signal::context(view, resource, gauge)
             };
             view.span(widgets::truncate(&words, context.width.into()), Ink::Muted).render(context, buffer);
-            let sparkline = signal::history(view, resource, gauge).map(|series| {
-                widgets::sparkline(&series, view.now, trend.width.into(), gauge.levels.first().unwrap_or(0.0))
-            });
-            view.span(
-                sparkline.unwrap_or_default(),
-                if gauge.state.is_trouble() { gauge.state.into() } else { Ink::Series1 },
-            )
-            .render(trend, buffer);
+            signal::last_hour(view, resource, gauge, trend.width).render(trend, buffer);
             let others = troubled(list).saturating_sub(1);
             view.span(if others > 0 { format!("+{}", others.min(99)) } else { String::new() }, Ink::Warning)
                 .render(more, buffer);

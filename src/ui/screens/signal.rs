@@ -6,13 +6,13 @@ use super::cells;
 use crate::{
     digest,
     model::{
-        Gauge, HOUR, Metric, Resource, Seconds, Series, Severity, Signal, State, Target,
+        Gauge, HOUR, Metric, Resource, Seconds, Series, Severity, Signal, State, Target, Time,
         units::{Unit, age, count, percent, roughly},
     },
     ui::{
         Ink,
         view::View,
-        widgets::{Chart, Trace},
+        widgets::{self, Chart, Trace},
     },
 };
 
@@ -44,12 +44,12 @@ pub fn value(view: &View, resource: &Resource, gauge: &Gauge) -> Span<'static> {
 /// What gives the value its meaning.
 pub fn context(view: &View, resource: &Resource, gauge: &Gauge) -> String {
     let vitals = resource.verdict.vitals;
-    let retention = resource.queue().map(|queue| queue.retention).or(resource.stream().map(|stream| stream.retention));
+
     let words = match gauge.signal {
         Signal::OldestAge | Signal::IteratorAge => gauge
             .value
-            .zip(retention)
-            .map(|(age, limit)| format!("{} of retention", percent(age / f64::from(limit.max(1))))),
+            .zip(resource.retention())
+            .map(|(age, limit)| format!("{} of retention", percent(age / limit.max(1.0)))),
         Signal::Divergence => vitals
             .received
             .zip(vitals.outgoing)
@@ -66,7 +66,7 @@ pub fn context(view: &View, resource: &Resource, gauge: &Gauge) -> String {
             quiet.zip(vitals.age).map(|((_, quiet), all)| format!("(quiet {}, all {})", age(quiet), age(all)))
         }
         Signal::DlqDepth => match (&resource.redrive, vitals.arrivals, resource.verdict.forecast.first_loss_at) {
-            (Some(redrive), ..) => Some(format!("{} redriven", count(redrive.moved as f64))),
+            (Some(redrive), ..) => redrive.left().map(|left| format!("{} to redrive", count(left as f64))),
             (_, Some(arrivals), _) if arrivals >= 1.0 => Some(format!("+{} in 15m", count(arrivals))),
             (.., expiry) => expiry.map(|at| format!("expiry {}", roughly(at.since(view.now)))),
         },
@@ -96,13 +96,26 @@ pub fn standing(gauge: &Gauge) -> String {
     }
 }
 
-pub fn history(view: &View, resource: &Resource, gauge: &Gauge) -> Option<Series> {
-    digest::signal_plot(resource, gauge, view.policy(resource).in_flight_limit())
+fn history(view: &View, resource: &Resource, gauge: &Gauge, from: Time) -> Option<Series> {
+    digest::signal_plot(resource, gauge, view.policy(resource).in_flight_limit(), from)
+}
+
+pub fn last_hour(view: &View, resource: &Resource, gauge: &Gauge, width: u16) -> Span<'static> {
+    let draw = |series| {
+        widgets::sparkline(&series, (view.now, HOUR), width.into(), (0.0, gauge.levels.first().unwrap_or(0.0)))
+    };
+    let ink = if gauge.state.is_trouble() { gauge.state.into() } else { Ink::Series1 };
+    view.span(history(view, resource, gauge, view.chart_end(HOUR) - HOUR).map(draw).unwrap_or_default(), ink)
 }
 
 pub fn chart(view: &View, resource: &Resource, gauge: &Gauge, hours: Seconds) -> Chart {
-    let traces = history(view, resource, gauge).map(|series| Trace { label: String::new(), series, ink: Ink::Series1 });
-    let end = view.now.floor(60);
+    let end = view.chart_end(hours * HOUR);
+    let traces = history(view, resource, gauge, end - hours * HOUR).map(|series| Trace {
+        label: String::new(),
+        series,
+        ink: Ink::Series1,
+        figure: None,
+    });
     let chart = Chart::new(traces.into_iter().collect(), gauge.signal.unit(), end - hours * HOUR, end);
     Chart { levels: gauge.levels, is_graded: !gauge.signal.is_floor(), ..chart }
 }
@@ -114,6 +127,9 @@ pub fn absence(view: &View, signal: Signal) -> &'static str {
         return if view.digest.problems.iter().any(|group| group.blinding) { "cannot be seen" } else { "loading…" };
     }
     match signal {
+        Signal::OldestAge | Signal::Divergence if snapshot.iter().any(|it| it.verdict.is_from_counts) => {
+            "needs CloudWatch"
+        }
         _ if !view.filter.is_empty() => "nothing matches the filter",
         _ if !snapshot.targets.iter().all(Target::is_listed) => "none that can be seen",
         Signal::OldestAge | Signal::Divergence | Signal::InFlight | Signal::Backlog => "no queues",

@@ -12,15 +12,27 @@ use crate::{
 /// Why, and what to do next.
 pub fn in_brief(entry: &Entry) -> [(&'static str, String); 2] {
     let Some(Cited { finding, .. }) = entry.headline() else { return [("why", calm(entry)), ("", String::new())] };
-    let evidence = finding.evidence.first().map(|evidence| format!("; {evidence}")).unwrap_or_default();
-    [("why", format!("{}{evidence}", finding.summary)), ("next", entry.advice().unwrap_or_default())]
+    let evidence = finding
+        .evidence
+        .first()
+        .filter(|_| !finding.is_past())
+        .map(|evidence| format!("; {evidence}"))
+        .unwrap_or_default();
+    [
+        (if finding.is_past() { "was" } else { "why" }, format!("{}{evidence}", finding.summary)),
+        ("next", entry.advice().unwrap_or_default()),
+    ]
 }
 
 fn calm(entry: &Entry) -> String {
+    if let Some(pending) = entry.pending() {
+        return format!("not sure yet, and nobody is paged: {}", pending.summary);
+    }
     match (entry.resource.verdict.healthy, entry.state) {
         (_, State::Unknown) => "the first reads are on their way".into(),
         (Some(healthy), _) => format!("{}: {}", healthy.words(), healthy.explanation()),
         (None, State::Idle) => "nothing is waiting, and there has been no traffic lately".into(),
+        (None, _) if entry.resource.verdict.is_from_counts => "the live counts show nothing wrong".into(),
         (None, _) => "no rule or threshold finds anything wrong".into(),
     }
 }
@@ -33,9 +45,18 @@ pub fn in_full(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
     }
     let others =
         entry.findings().filter(|cited| headline.is_none_or(|first| !std::ptr::eq(first.finding, cited.finding)));
-    for (index, cited) in headline.into_iter().chain(others).enumerate() {
+    let (mut told, mut echoes): (Vec<Cited>, Vec<Cited>) = (headline.into_iter().collect(), Vec::new());
+    for cited in others {
+        if told.iter().any(|earlier| cited.echoes(*earlier)) { echoes.push(cited) } else { told.push(cited) }
+    }
+    for (index, &cited) in told.iter().enumerate() {
         let is_first = index == 0 && headline.is_some();
         finding(view, entry, cited, is_first || (is_full && cited.finding.claim != Claim::Threshold), facts);
+    }
+    let echoes: Vec<String> =
+        echoes.iter().filter(|cited| cited.finding.is_alert()).map(|cited| cited.finding.rule.words()).collect();
+    if !echoes.is_empty() {
+        facts.add("also", echoes.join(", "), Ink::Muted);
     }
     facts.gap();
     outlook(view, entry, facts);
@@ -48,7 +69,7 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
         severity => view.badge(severity.into()),
     };
     let whose = if resource.id == entry.resource.id { String::new() } else { format!("{}: ", resource.id.name) };
-    let summary = format!("{whose}{}", finding.summary);
+    let summary = format!("{whose}{}{}", if finding.is_past() { "earlier, " } else { "" }, finding.summary);
     if !with_evidence {
         return facts.add_styled(badge, &view.span(summary, Ink::Text));
     }
@@ -65,7 +86,8 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
         ),
         Ink::Muted,
     );
-    for (index, evidence) in finding.evidence.iter().enumerate() {
+    // The figures of a finding that only lingers are no longer those on the rest of the screen.
+    for (index, evidence) in finding.evidence.iter().enumerate().filter(|_| !finding.is_past()) {
         facts.add(if index == 0 { "why" } else { "" }, evidence.as_str(), Ink::Text);
     }
     let is_headline = entry.headline().is_some_and(|first| first.finding == finding);

@@ -22,6 +22,7 @@ use crate::{
 };
 
 const HOURS: i64 = 3;
+const TREND_WIDTH: u16 = 20;
 
 pub struct Zoom {
     signal: Signal,
@@ -53,8 +54,8 @@ impl Zoom {
             widgets::frame(view, title, Ink::Border, main, buffer),
             buffer,
         );
-        let end = view.now.floor(60);
-        let mut charts = detail::charts(view, resource, &resource.metrics, end - HOURS * HOUR, end).into_iter();
+        let end = view.chart_end(HOURS * HOUR);
+        let mut charts = detail::charts(view, resource, (&resource.metrics, None), end - HOURS * HOUR, end).into_iter();
         charts
             .find(|(spec, _)| spec.metrics.contains(&beside))
             .into_iter()
@@ -80,7 +81,7 @@ impl Screen for Zoom {
             Column::text("THRESHOLD", 10, 11).expendable(2),
             Column::text("", 19, 20),
             Column::text(if self.signal == Signal::DlqDepth { "SOURCES" } else { "VERDICT" }, 18, 40).expendable(1),
-            Column::text("LAST HOUR", 20, 20).expendable(3),
+            Column::text("LAST HOUR", TREND_WIDTH, TREND_WIDTH).expendable(3),
         ];
         let cells =
             |index| self.list.get(index).and_then(|(entry, gauge)| Some(row(view, entry, gauge?))).unwrap_or_default();
@@ -131,8 +132,7 @@ fn row(view: &View, entry: &Entry, gauge: &Gauge) -> Vec<Span<'static>> {
     } else {
         entry.words()
     };
-    let trend = signal::history(view, resource, gauge)
-        .map(|series| widgets::sparkline(&series, view.now, 20, gauge.levels.first().unwrap_or(0.0)));
+
     vec![
         signal::state(view, resource, gauge),
         view.span(signal::name(resource, gauge), Ink::Text),
@@ -141,7 +141,7 @@ fn row(view: &View, entry: &Entry, gauge: &Gauge) -> Vec<Span<'static>> {
         view.span(signal::standing(gauge), Ink::Muted),
         view.span(signal::context(view, resource, gauge), Ink::Text),
         view.span(verdict, super::cells::tone(view, entry)),
-        view.span(trend.unwrap_or_default(), if gauge.state.is_trouble() { gauge.state.into() } else { Ink::Series1 }),
+        signal::last_hour(view, resource, gauge, TREND_WIDTH),
     ]
 }
 

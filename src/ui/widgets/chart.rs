@@ -16,12 +16,18 @@ pub struct Trace {
     pub label: String,
     pub series: Series,
     pub ink: Ink,
+    /// Its value now, where that is not simply its last point.
+    pub figure: Option<f64>,
 }
 
 pub struct Chart {
     /// One alone is filled; several are lines, with the first on top.
     pub traces: Vec<Trace>,
+    /// The first trace as it was on an earlier day.
+    pub behind: Option<Series>,
     pub unit: Unit,
+    /// Where the axis starts. Above zero, a trace is a line and is not filled.
+    pub bottom: f64,
     pub from: Time,
     pub to: Time,
     pub levels: Levels,
@@ -35,6 +41,7 @@ pub struct Chart {
 /// The dots of a plot area, and each cell's ink.
 struct Canvas {
     area: Rect,
+    bottom: f64,
     top: f64,
     cells: Vec<(u8, Ink)>,
 }
@@ -45,7 +52,8 @@ impl Canvas {
     }
 
     fn height_of(&self, value: f64) -> usize {
-        ((value / self.top).clamp(0.0, 1.0) * (4.0 * f64::from(self.area.height) - 1.0)).round() as usize
+        (((value - self.bottom) / (self.top - self.bottom)).clamp(0.0, 1.0) * (4.0 * f64::from(self.area.height) - 1.0))
+            .round() as usize
     }
 
     fn dot(&mut self, x: usize, height: usize, ink: Ink) {
@@ -57,7 +65,18 @@ impl Canvas {
 
 impl Chart {
     pub fn new(traces: Vec<Trace>, unit: Unit, from: Time, to: Time) -> Self {
-        Self { traces, unit, from, to, levels: Levels::default(), is_graded: false, cursor: None, forecast: None }
+        Self {
+            traces,
+            behind: None,
+            unit,
+            bottom: 0.0,
+            from,
+            to,
+            levels: Levels::default(),
+            is_graded: false,
+            cursor: None,
+            forecast: None,
+        }
     }
 
     pub fn draw(&self, view: &View, area: Rect, buffer: &mut Buffer) {
@@ -65,10 +84,17 @@ impl Chart {
             return;
         }
         let plot = Rect { x: area.x + GUTTER, width: area.width - GUTTER, height: area.height - 1, ..area };
-        let mut canvas = Canvas { area: plot, top: self.top(), cells: vec![(0, Ink::Text); plot.area() as usize] };
+        let mut canvas = Canvas {
+            area: plot,
+            bottom: self.bottom,
+            top: self.top(),
+            cells: vec![(0, Ink::Text); plot.area() as usize],
+        };
         self.draw_guides(view, &canvas, buffer);
         self.draw_forecast(&mut canvas);
-        self.traces.iter().rev().for_each(|trace| self.draw_trace(trace, &mut canvas));
+        self.behind.iter().for_each(|series| self.draw_trace(series, Ink::Muted, false, &mut canvas));
+        let is_filled = self.traces.len() == 1 && self.behind.is_none() && self.bottom == 0.0;
+        self.traces.iter().rev().for_each(|trace| self.draw_trace(&trace.series, trace.ink, is_filled, &mut canvas));
         for (position, &(dots, ink)) in plot.positions().zip(&canvas.cells).filter(|(_, (dots, _))| *dots != 0) {
             buffer[position]
                 .set_char(char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' '))
@@ -85,10 +111,16 @@ impl Chart {
 
     /// A round value above the data and the first threshold.
     fn top(&self) -> f64 {
-        let peaks = self.traces.iter().filter_map(|trace| trace.series.peak(self.from, self.to));
+        let peaks = self
+            .traces
+            .iter()
+            .map(|trace| &trace.series)
+            .chain(&self.behind)
+            .filter_map(|series| series.peak(self.from, self.to));
         let forecast = self.forecast_at(self.to).or(self.forecast.map(|[_, (_, end)]| end));
         let highest = peaks.chain(self.levels.first()).chain(forecast).fold(0.0, f64::max);
         let (size, steps): (f64, &[f64]) = match self.unit {
+            _ if self.bottom > 0.0 => return highest,
             Unit::Seconds if highest > 86_400.0 => (86_400.0, &[2.0, 4.0, 8.0, 14.0]),
             Unit::Seconds if highest > 3600.0 => (3600.0, &[2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 24.0]),
             Unit::Seconds if highest > 60.0 => (60.0, &[2.0, 4.0, 6.0, 10.0, 20.0, 30.0, 40.0, 60.0]),
@@ -123,7 +155,7 @@ impl Chart {
                 theme.ink(ink),
             );
         };
-        [0.0, canvas.top / 2.0, canvas.top]
+        [canvas.bottom, canvas.bottom.midpoint(canvas.top), canvas.top]
             .into_iter()
             .step_by(if plot.height >= 7 { 1 } else { 2 })
             .for_each(|value| label(value, Ink::Muted));
@@ -136,17 +168,17 @@ impl Chart {
         });
     }
 
-    fn draw_trace(&self, trace: &Trace, canvas: &mut Canvas) {
+    fn draw_trace(&self, series: &Series, ink: Ink, is_filled: bool, canvas: &mut Canvas) {
         let columns = canvas.columns();
         let mut previous = None;
         for x in 0..columns {
-            let value = sample(&trace.series, self.time_of(x, columns), self.time_of(x + 1, columns));
+            let value = sample(series, self.time_of(x, columns), self.time_of(x + 1, columns));
             let height = value.map(|value| canvas.height_of(value));
             if let Some((value, height)) = value.zip(height) {
-                let joins = if self.traces.len() == 1 { 0 } else { previous.unwrap_or(height) };
+                let joins = if is_filled { 0 } else { previous.unwrap_or(height) };
                 for y in height.min(joins)..=height.max(joins) {
                     let grade = self.grade(|level| value >= level && y >= canvas.height_of(level));
-                    canvas.dot(x, y, grade.unwrap_or(trace.ink));
+                    canvas.dot(x, y, grade.filter(|_| ink != Ink::Muted).unwrap_or(ink));
                 }
             }
             previous = height;

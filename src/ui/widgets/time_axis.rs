@@ -5,7 +5,9 @@ use crate::{
     ui::{Ink, view::View},
 };
 
-const STEPS: [Seconds; 12] = [
+const STEPS: [Seconds; 14] = [
+    30,
+    MINUTE,
     2 * MINUTE,
     5 * MINUTE,
     10 * MINUTE,
@@ -28,7 +30,8 @@ pub fn draw(view: &View, from: Time, to: Time, row: Rect, buffer: &mut Buffer) {
     let first = (from + offset).floor(step) - offset;
     for at in (0..=span / step + 1).map(|tick| first + tick * step) {
         let is_midnight = (at + offset).floor(DAY) == at + offset && span >= DAY;
-        let label = zone.format(at, if is_midnight { "%b %-d" } else { "%H:%M" });
+        let clock = if step < MINUTE { "%T" } else { "%H:%M" };
+        let label = zone.format(at, if is_midnight { "%b %-d" } else { clock });
         let x = (at - from) * width / span - label.len() as Seconds / 2;
         if x >= 0 && x + label.len() as Seconds <= width {
             buffer.set_string(row.x + x as u16, row.y, label, view.theme().ink(Ink::Muted));

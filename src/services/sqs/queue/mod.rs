@@ -150,7 +150,11 @@ pub fn assess(case: Case) -> Assessment {
     let assessment = Assessment {
         healthy: excuses::healthy(&queue),
         excuse: queue.excuse.filter(|_| queue.is_late().is_met()),
-        forecast: if queue.is_overtaken { Forecast::default() } else { queue.forecast },
+        forecast: if queue.is_overtaken {
+            Forecast { drained_at: queue.forecast.drained_at, ..Forecast::default() }
+        } else {
+            queue.forecast
+        },
         vitals: vitals(&queue),
         gauges: thresholds::gauges(&queue),
         is_active: has_traffic || was_seen_working || counts.delayed > Some(0),
@@ -188,7 +192,11 @@ fn vitals(queue: &Queue) -> Vitals {
         waiting: live.visible.map(|count| count as f64),
         in_flight: live.in_flight.map(|count| count as f64),
         incoming: per_second(past.incoming),
-        received: per_second(past.received.rate()),
+        received: per_second(if queue.outgoing_now() > past.outgoing {
+            queue.outgoing_now()
+        } else {
+            past.received.rate()
+        }),
         outgoing: per_second(queue.outgoing_now()),
         net: known(queue.net),
         trend: queue.trend,

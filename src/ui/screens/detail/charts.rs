@@ -4,7 +4,7 @@ use ratatui::{buffer::Buffer, layout::Rect, text::Line, widgets::Widget};
 
 use crate::{
     digest,
-    model::{MINUTE, Metric, Metrics, Resource, Series, SeriesKey, Signal, Time},
+    model::{MINUTE, Metric, Metrics, Resource, SeriesKey, Signal, Time},
     services,
     ui::{
         Ink,
@@ -16,33 +16,42 @@ use crate::{
 /// The cells that a box spends on its corners and around its title.
 const EDGE_MARGINS: usize = 5;
 
-/// Those with something to show.
+/// Those with something to show. `earlier` is laid behind them.
 pub fn charts(
     view: &View,
     resource: &Resource,
-    metrics: &Metrics,
+    (metrics, earlier): (&Metrics, Option<&Metrics>),
     from: Time,
     to: Time,
 ) -> Vec<(&'static services::Chart, Chart)> {
     let chart = |(position, spec): (usize, &'static services::Chart)| {
-        let keys = spec
+        let plots = spec
             .metrics
             .iter()
-            .flat_map(|&metric| metrics.iter().map(|(key, _)| key).filter(move |key| key.metric == metric));
-        let plots = keys
-            .filter_map(|key| Some((key, digest::plot(resource, metrics, key)?)))
-            .filter(|(_, series)| series.peak(from, to).is_some());
-        let traces: Vec<_> = plots
-            .enumerate()
-            .map(|(index, (key, series))| Trace { label: label(key), series, ink: Ink::series(index) })
-            .collect();
+            .flat_map(|&metric| keys(metrics, metric))
+            .filter_map(|key| Some((digest::plot_from(resource, metrics, &key, from)?, key)));
+        let plots: Vec<_> = plots.filter(|(series, _)| series.peak(from, to).is_some()).collect();
+        let behind = plots.first().zip(earlier).and_then(|((_, key), earlier)| digest::plot(resource, earlier, key));
+        let trace = |(index, (series, key))| Trace {
+            label: label(&key),
+            series,
+            ink: Ink::series(index),
+            figure: digest::live::figure(resource, &key),
+        };
+        let traces: Vec<_> = plots.into_iter().enumerate().map(trace).collect();
         let is_flat = traces.iter().all(|trace| trace.series.peak(from, to) <= Some(0.0));
-        let mut chart = Chart::new(traces, spec.unit, from, to);
+        let mut chart = Chart { behind, ..Chart::new(traces, spec.unit, from, to) };
         annotate(view, resource, spec.metrics[0], &mut chart);
         // A flat line is news in a resource's main charts, and clutter in the rest.
         (!chart.traces.is_empty() && (position < 3 || !is_flat)).then_some((spec, chart))
     };
     services::charts(resource).enumerate().filter_map(chart).collect()
+}
+
+/// A metric has a series for each part. With none read, the live counts may still have one for the whole.
+fn keys(metrics: &Metrics, metric: Metric) -> Vec<SeriesKey> {
+    let read: Vec<_> = metrics.iter().map(|(key, _)| key.clone()).filter(|key| key.metric == metric).collect();
+    if read.is_empty() { vec![metric.into()] } else { read }
 }
 
 fn label(key: &SeriesKey) -> String {
@@ -64,28 +73,36 @@ fn annotate(view: &View, resource: &Resource, metric: Metric, chart: &mut Chart)
     if let Some(gauge) = signal.and_then(|signal| verdict.gauge(signal)) {
         (chart.levels, chart.is_graded) = (gauge.levels, chart.traces.len() == 1);
     }
-    let retention = resource.queue().map(|queue| queue.retention).or(resource.stream().map(|stream| stream.retention));
-    let loss = verdict.forecast.first_loss_at.zip(retention.map(f64::from)).filter(|_| signal.is_some());
+    let loss = verdict.forecast.first_loss_at.zip(resource.retention()).filter(|_| signal.is_some());
     let drained = verdict
         .forecast
         .drained_at
         .filter(|_| matches!(metric, Metric::Visible | Metric::IteratorAge | Metric::OffsetLag));
     let end = drained.map(|at| (at, 0.0)).or(loss).filter(|&(at, _)| at > view.now && chart.to > view.now);
-    chart.forecast = latest.zip(end).map(|((at, value), end)| [(at + MINUTE, value), end]);
+    chart.forecast = latest.zip(end).map(|((at, value), end)| [((at + MINUTE).min(view.now), value), end]);
 }
 
 /// Draws a chart in a box, with each trace's value at the cursor, or its latest.
 pub fn draw_chart(view: &View, title: &str, chart: &Chart, area: Rect, buffer: &mut Buffer) {
-    let reading =
-        |series: &Series| chart.cursor.map_or_else(|| series.latest().map(|(_, value)| value), |at| series.at(at));
+    let reading = |trace: &Trace| {
+        chart
+            .cursor
+            .map_or_else(|| trace.figure.or(trace.series.latest().map(|(_, value)| value)), |at| trace.series.at(at))
+    };
     let key = |trace: &Trace| {
-        let value = reading(&trace.series).map_or("?".into(), |value| chart.unit.show(value));
+        let value = reading(trace).map_or("?".into(), |value| chart.unit.show(value));
         Line::from(vec![view.span(format!("  ● {} ", trace.label), trace.ink), view.span(value, Ink::Text)])
     };
+    let behind = chart.behind.as_ref().map(|series| {
+        let value = series.peak(chart.cursor.unwrap_or(view.now) - MINUTE, chart.cursor.unwrap_or(view.now) + 1);
+        Line::from(
+            view.span(format!("  ● then {}", value.map_or("?".into(), |value| chart.unit.show(value))), Ink::Muted),
+        )
+    });
     let forecast = chart.forecast.map(|_| Line::from(view.span("  ··· forecast", Ink::Muted)));
     // What the top edge has no room for goes on the bottom edge, so that no key is cut in half.
     let mut edges = [Line::from(view.bold(title.to_owned(), Ink::Text)), Line::default()];
-    for key in chart.traces.iter().map(key).chain(forecast) {
+    for key in chart.traces.iter().map(key).chain(behind).chain(forecast) {
         let has_room = |edge: &&mut Line| edge.width() + key.width() + EDGE_MARGINS <= area.width.into();
         if let Some(edge) = edges.iter_mut().find(has_room) {
             edge.extend(key);

@@ -3,7 +3,7 @@
 use ratatui::text::Line;
 
 use crate::{
-    digest::Entry,
+    digest::{Entry, live},
     model::{
         Aspect, MINUTE, Metric, Mode, Resource, Text,
         units::{age, count, duration, percent},
@@ -44,7 +44,7 @@ pub fn all(view: &View, entry: &Entry, width: u16) -> Vec<Line<'static>> {
         facts.add("alarm", format!("{} is {} ({})", alarm.name, alarm.state, alarm.metric), ink);
     }
     resource.tags.iter().for_each(|(key, value)| facts.add("tag", format!("{key} = {value}"), Ink::Text));
-    facts.add("console", services::console_url(resource), Ink::Muted);
+
     facts.lines
 }
 
@@ -79,13 +79,7 @@ fn now(view: &View, resource: &Resource, facts: &mut Facts) {
     let lines = [
         ("traffic", (!rates.is_empty()).then(|| rates.join(", "))),
         ("capacity", vitals.utilisation.map(|share| format!("{} in use", percent(share)))),
-        (
-            "redrive",
-            resource
-                .redrive
-                .as_ref()
-                .map(|it| format!("{} moved of {}", it.moved, it.total.map_or("?".into(), |total| total.to_string()))),
-        ),
+        ("redrive", resource.redrive.as_ref().and_then(|_| live::activity(resource, view.look.zone))),
         ("freshness", Some(ages.into_iter().flatten().collect::<Vec<_>>().join(", "))),
     ];
     lines

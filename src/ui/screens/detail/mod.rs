@@ -15,7 +15,8 @@ use ratatui::{
 
 use super::Screen;
 use crate::{
-    model::{DAY, HOUR, MINUTE, Metrics, Resource, ResourceId, Seconds, Time, units::duration},
+    digest::live::LAST_MINUTES,
+    model::{DAY, HOUR, MINUTE, Metric, Metrics, Resource, ResourceId, Seconds, Time, units::duration},
     ui::{
         Action, Ink,
         view::View,
@@ -23,12 +24,20 @@ use crate::{
     },
 };
 
-const RANGES: [Seconds; 8] = [15 * MINUTE, HOUR, 3 * HOUR, 12 * HOUR, DAY, 3 * DAY, 7 * DAY, 14 * DAY];
+const RANGES: [Seconds; 10] =
+    [2 * MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 12 * HOUR, DAY, 3 * DAY, 7 * DAY, 14 * DAY];
+const FIRST_RANGE: usize = 3;
+/// How long ago the stretches are that can be laid behind the charts, and what they are called.
+const COMPARISONS: [(Seconds, &str); 2] = [(DAY, "yesterday"), (7 * DAY, "last week")];
+/// Into how many steps the cursor divides a range.
+const CURSOR_STEPS: Seconds = 60;
 
 pub struct Detail {
     id: ResourceId,
     /// An index into [`RANGES`].
     range: usize,
+    /// An index into [`COMPARISONS`].
+    comparison: Option<usize>,
     cursor: Option<Time>,
     scroll: Scroll,
     page: usize,
@@ -37,7 +46,15 @@ pub struct Detail {
 
 impl Detail {
     pub fn new(id: ResourceId) -> Self {
-        Self { id, range: 1, cursor: None, scroll: Scroll::default(), page: 0, pages: Cell::new(1) }
+        Self {
+            id,
+            range: FIRST_RANGE,
+            comparison: None,
+            cursor: None,
+            scroll: Scroll::default(),
+            page: 0,
+            pages: Cell::new(1),
+        }
     }
 
     fn draw_charts(&self, view: &View, resource: &Resource, area: Rect, buffer: &mut Buffer) {
@@ -45,14 +62,21 @@ impl Detail {
         let metrics = if range > Metrics::KEPT { resource.history.as_deref() } else { None };
         // Over a long range a forecast would dwarf what has happened.
         let has_forecast = forecast.drained_at.or(forecast.first_loss_at).is_some() && range <= Metrics::KEPT;
-        let now = view.now.floor(MINUTE);
+        let earlier = resource
+            .comparison
+            .as_ref()
+            .filter(|(ago, _)| Some(*ago) == self.comparison())
+            .map(|(_, metrics)| &**metrics);
+        let now = view.chart_end(range);
         let mut charts = charts(
             view,
             resource,
-            metrics.unwrap_or(&resource.metrics),
+            (metrics.unwrap_or(&resource.metrics), earlier),
             now - range,
             now + if has_forecast { range / 4 } else { 0 },
         );
+        // Over the last minutes, only the live counts have much to show.
+        charts.sort_by_key(|(spec, _)| range <= LAST_MINUTES && !spec.metrics.contains(&Metric::Visible));
         for (_, chart) in &mut charts {
             chart.cursor = self.cursor;
         }
@@ -65,7 +89,12 @@ impl Detail {
         words.extend(
             (range > Metrics::KEPT && metrics.is_none()).then_some(", of which only the last hours are loaded"),
         );
-        words.extend(self.cursor.map(|at| format!(" · cursor at {}", view.moment(at))));
+        words.extend(self.comparison.map(|index| {
+            format!(" · behind it, {}{}", COMPARISONS[index].1, if earlier.is_none() { " (not loaded)" } else { "" })
+        }));
+        words.extend(self.cursor.map(|at| {
+            format!(" · cursor at {}", view.look.zone.format(at, if range < HOUR { "%T" } else { "%b %-d %R" }))
+        }));
         let paging = (self.pages.get() > 1).then(|| format!("charts {}/{} ", page + 1, self.pages.get()));
         widgets::spread(
             Line::from(view.span(words, Ink::Muted)),
@@ -74,7 +103,7 @@ impl Detail {
             buffer,
         );
         if charts.is_empty() {
-            return view.span(" CloudWatch has given no points to chart.", Ink::Muted).render(area, buffer);
+            return view.span(" There are no points in this range.", Ink::Muted).render(area, buffer);
         }
         let cells = Layout::vertical(vec![Constraint::Fill(1); per_page]).split(area);
         charts
@@ -110,7 +139,9 @@ impl Screen for Detail {
             A::Back,
             A::Left,
             A::Longer,
+            A::Compare,
             A::MoreCharts,
+            A::Explain,
             A::CopyCommand,
             A::Dlq,
             A::Upstream,
@@ -123,13 +154,17 @@ impl Screen for Detail {
     }
 
     fn act(&mut self, action: Action, view: &View) -> bool {
-        let (range, newest) = (RANGES[self.range], view.now.floor(MINUTE) - 2 * MINUTE);
-        let step = (range / 90).max(MINUTE);
+        let (range, step) = (RANGES[self.range], RANGES[self.range] / CURSOR_STEPS);
+        let newest = view.now.floor(step) - step;
         match action {
             Action::Left => self.cursor = Some(self.cursor.map_or(newest, |at| at - step).max(view.now - range)),
             Action::Right => self.cursor = self.cursor.map(|at| at + step).filter(|&at| at <= newest),
             Action::Longer => self.range = (self.range + 1).min(RANGES.len() - 1),
             Action::Shorter => (self.range, self.cursor) = (self.range.saturating_sub(1), None),
+            Action::Compare => {
+                self.comparison =
+                    Some(self.comparison.map_or(0, |index| index + 1)).filter(|&index| index < COMPARISONS.len());
+            }
             Action::MoreCharts => self.page = (self.page + 1) % self.pages.get(),
             _ => return self.scroll.act(action),
         }
@@ -142,5 +177,9 @@ impl Screen for Detail {
 
     fn range(&self) -> Option<Seconds> {
         Some(RANGES[self.range])
+    }
+
+    fn comparison(&self) -> Option<Seconds> {
+        self.comparison.map(|index| COMPARISONS[index].0)
     }
 }
