@@ -176,7 +176,10 @@ impl<'a> Round<'a> {
     fn awaits_a_read(&self, index: usize) -> bool {
         let (resource, evaluation) = (self.case.resource, &self.evaluations[index]);
         let needs_depth = resource.is_glanced && evaluation.need == Need::Metrics && resource.lacks(Aspect::Metrics);
-        self.is_patient && (needs_depth || evaluation.outcome.awaits.iter().any(|&aspect| resource.lacks(aspect)))
+        self.is_patient
+            && (needs_depth
+                || (self.case.needs_own_tags() && resource.lacks(Aspect::Tags))
+                || evaluation.outcome.awaits.iter().any(|&aspect| resource.lacks(aspect)))
     }
 
     /// What becomes of a standing alert.

@@ -107,6 +107,8 @@ fn wanted_reads(case: Case, assessment: &Assessment) -> Vec<Aspect> {
         near.iter().flat_map(|it| &it.outcome.awaits).chain(&assessment.awaits).copied().collect();
     // A glance is enough only to see that busy work is going well.
     wants.extend((case.resource.is_glanced && !(near.is_empty() && assessment.is_active)).then_some(Aspect::Metrics));
+
+    wants.extend((case.needs_own_tags() && !near.is_empty()).then_some(Aspect::Tags));
     wants.sort_unstable();
     wants.dedup();
     wants
@@ -175,4 +177,13 @@ fn no_data(case: Case, missing: Option<&str>) -> Finding {
 fn of_outage(Outage { failure, .. }: &Outage) -> (String, Option<String>, String) {
     let action = permissions::action(failure.operation);
     (format!("{} on {action}", failure.cause.words()), Some(failure.message.to_string()), permissions::advice(failure))
+}
+
+impl Case<'_> {
+    /// Whether tags decide how it is judged, and have not come in bulk.
+    pub(super) fn needs_own_tags(&self) -> bool {
+        self.policy.depends_on_tags()
+            && self.world.has_bulk_tags(self.resource) != Some(true)
+            && self.resource.id.kind.is_core()
+    }
 }

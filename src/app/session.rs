@@ -16,8 +16,9 @@ use crate::{
     },
     config::Config,
     engine::Engine,
-    model::{Change, Event, Fact, Focus, Mode, Observation, Seconds, Snapshot, Text, Time},
+    model::{Change, Event, Fact, Focus, Mode, Observation, Seconds, Snapshot, Survey, TargetId, Text, Time},
     rules::Policies,
+    services::permissions,
 };
 
 /// How often the schedule is consulted when nothing is happening.
@@ -27,6 +28,8 @@ const GATHERING: Duration = Duration::from_millis(100);
 const TICK: Seconds = 5;
 /// How long a report goes on reading details, when there are more than their quotas let through at once.
 const DETAILS_WAIT: Duration = Duration::from_secs(4);
+/// How long a report waits for an optional service that has never answered.
+const SILENCE_WAIT: Duration = Duration::from_millis(2500);
 /// The share by which the forecast cost must change to be worth a new plan.
 const COST_CHANGE: f64 = 0.03;
 
@@ -44,6 +47,8 @@ pub enum Command {
     /// Read what the audit needs too, from now on.
     Audit,
     Note(Text),
+    /// Watch this target too.
+    Add(Box<Watch>),
     /// Use an MFA code now, before it runs out.
     SignIn(Arc<SignIn>),
     Retune(Box<Config>),
@@ -81,13 +86,15 @@ impl Session {
             purpose,
         };
         session.observe(Fact::Watching(watches.iter().map(|watch| watch.label.clone()).collect()));
-        for (target, watch) in watches.into_iter().enumerate() {
-            for id in &watch.selection.named {
-                session.observe(Fact::Named { target, id: id.clone() });
-            }
-            session.poller.add(watch);
-        }
+        watches.into_iter().enumerate().for_each(|(target, watch)| session.start(target, watch));
         session
+    }
+
+    fn start(&mut self, target: TargetId, watch: Watch) {
+        for id in &watch.selection.named {
+            self.observe(Fact::Named { target, id: id.clone() });
+        }
+        self.poller.add(watch);
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -112,6 +119,10 @@ impl Session {
         match command {
             Command::Focus(focus) => self.focus = focus,
             Command::SignIn(sign_in) => drop(tokio::spawn(async move { sign_in.check().await })),
+            Command::Add(watch) => {
+                self.observe(Fact::Added(watch.label.clone()));
+                self.start(self.snapshot().targets.len() - 1, *watch);
+            }
             Command::Audit => self.auditing = true,
             Command::Note(text) => self.observe(Fact::Note(text)),
             Command::Retune(config) => {
@@ -127,7 +138,7 @@ impl Session {
     /// Starts what is due and waits for news. Returns whether the snapshot changed. Nothing is lost if it is cancelled.
     pub async fn step(&mut self) -> bool {
         self.launch();
-        let mut deadline = Instant::now() + HEARTBEAT;
+        let mut deadline = Instant::now() + if self.purpose == Purpose::Watch { HEARTBEAT } else { GATHERING };
         loop {
             if self.poller.has_answers() {
                 deadline = deadline.min(Instant::now() + GATHERING);
@@ -159,21 +170,36 @@ impl Session {
         let started = Instant::now();
         loop {
             self.launch();
-            let has_enough = started.elapsed() >= DETAILS_WAIT && self.poller.has_only_a_backlog_of_details();
-            if (self.poller.is_idle() || has_enough) && !self.poller.has_answers() {
+            if !self.poller.has_answers() && (self.poller.is_idle() || self.has_enough(started.elapsed())) {
+                self.poller.abandon(self.engine.snapshot(), "it was not waited for, since a report can do without it");
                 break;
             }
             if tokio::time::timeout_at(started + limit, self.step()).await.is_err() {
                 self.absorb_answers();
-                self.poller.abandon(self.engine.snapshot());
-                self.absorb_answers();
+                self.poller.abandon(
+                    self.engine.snapshot(),
+                    "it had not finished by the deadline; raise --timeout, or watch less",
+                );
                 break;
             }
         }
+        self.absorb_answers();
         self.observe(Fact::Finished);
         self.tick();
         self.settle();
         self.snapshot()
+    }
+
+    /// A service that cannot be reached, as from a private network, must not hold every report up.
+    fn has_enough(&self, elapsed: Duration) -> bool {
+        let can_spare = |target: TargetId, survey: Survey| match survey {
+            _ if self.snapshot().targets[target].needs(survey) => false,
+            Survey::Tags => !self.engine.policies().use_tags(),
+            _ => !self.meter.has_had_answer(permissions::survey_operation(survey)),
+        };
+        self.purpose == Purpose::Report
+            && elapsed >= SILENCE_WAIT
+            && self.poller.has_only_extras(can_spare, elapsed >= DETAILS_WAIT)
     }
 
     fn launch(&mut self) {
@@ -185,6 +211,7 @@ impl Session {
             purpose: self.purpose,
             focus: &self.focus,
             auditing: self.auditing,
+            needs_tags: self.engine.policies().use_tags(),
             allowance,
         });
     }

@@ -3,9 +3,8 @@
 use super::{Outcome, flaw};
 use crate::{
     model::{
-        Alarm, Aspect, Kind, QueueSettings, Seconds,
+        Aspect, Kind, Metric, QueueSettings, Seconds, Settings,
         Severity::{Critical, Info, Warning},
-        Survey,
         units::exact_duration,
     },
     rules::Case,
@@ -73,38 +72,6 @@ pub fn retention(case: Case) -> Outcome {
     }))
 }
 
-fn dlq_alarms(case: Case<'_>) -> Result<Option<&[Alarm]>, String> {
-    if !case.resource.is_dead_letter_queue() {
-        return Ok(None);
-    }
-    case.needs_survey(Survey::Alarms).map(|()| Some(&*case.resource.alarms))
-}
-
-pub fn no_alarm(case: Case) -> Outcome {
-    Ok(dlq_alarms(case)?.filter(|alarms| alarms.is_empty()).map(|_| {
-        flaw(
-            Info,
-            "no CloudWatch alarm watches this DLQ",
-            "Dead letters arrive in silence.",
-            "Alarm on ApproximateNumberOfMessagesVisible.",
-        )
-    }))
-}
-
-pub fn alarm_on_sent(case: Case) -> Outcome {
-    Ok(dlq_alarms(case)?
-        .and_then(|alarms| alarms.iter().find(|alarm| alarm.metric.as_str() == "NumberOfMessagesSent"))
-        .map(|alarm| {
-            let summary = format!("alarm {} watches NumberOfMessagesSent", alarm.name);
-            flaw(
-                Warning,
-                summary,
-                "Moves into a DLQ are not counted as sends, so it cannot fire.",
-                "Alarm on ApproximateNumberOfMessagesVisible.",
-            )
-        }))
-}
-
 pub fn max_receive_count(case: Case) -> Outcome {
     let least = if case.resource.mappings.is_empty() { 2 } else { 5 };
     Ok(case.queue()?.redrive.as_ref().filter(|redrive| redrive.max_receives < least).map(|redrive| {
@@ -139,7 +106,33 @@ pub fn retries_outlive_retention(case: Case) -> Outcome {
     }))
 }
 
+pub fn no_subscribers(case: Case) -> Outcome {
+    case.needs(Aspect::Outlets)?;
+    Ok(case.resource.outlets.is_empty().then(|| {
+        let is_used = case.resource.last_active.is_some()
+            || case
+                .resource
+                .metrics
+                .get(Metric::Published)
+                .is_some_and(|published| published.points().any(|(_, count)| count > 0.0));
+        let (severity, summary) = if is_used {
+            (Warning, "it is published to, and has no confirmed subscriber")
+        } else {
+            (Info, "it has no confirmed subscriber")
+        };
+        flaw(
+            severity,
+            summary,
+            "SNS accepts each message and drops it.",
+            "Subscribe whoever should get them, or stop publishing.",
+        )
+    }))
+}
+
 pub fn outlet_without_dlq(case: Case) -> Outcome {
+    if matches!(case.resource.settings.as_deref(), Some(Settings::Rule(rule)) if rule.is_managed) {
+        return Ok(None);
+    }
     case.needs(Aspect::Outlets)?;
     let bare = case.resource.outlets.iter().filter(|outlet| outlet.lacks_dlq());
     let names: Vec<String> = bare.map(|outlet| outlet.to.to_string()).collect();

@@ -17,10 +17,15 @@ fn mappings(case: Case<'_>) -> Result<impl Iterator<Item = &Mapping>, String> {
 
 fn functions<'a>(case: Case<'a>) -> Result<Vec<(&'a Mapping, &'a Function)>, String> {
     let with_function = |mapping: &'a Mapping| {
-        case.needs(Aspect::Functions).map(|()| (mapping, case.resource.function(&mapping.function)))
+        case.needs(Aspect::Functions)?;
+        Ok((
+            mapping,
+            case.resource
+                .function(&mapping.function)
+                .ok_or_else(|| format!("function {} could not be read", mapping.function))?,
+        ))
     };
-    let pairs: Vec<_> = mappings(case)?.map(with_function).collect::<Result<_, _>>()?;
-    Ok(pairs.into_iter().filter_map(|(mapping, function)| Some((mapping, function?))).collect())
+    mappings(case)?.map(with_function).collect()
 }
 
 pub fn visibility_timeout(case: Case) -> Outcome {
@@ -82,7 +87,11 @@ pub fn reserved_concurrency(case: Case) -> Outcome {
 
 pub fn competing_filters(case: Case) -> Outcome {
     let live: Vec<_> = mappings(case)?.filter(|mapping| !mapping.is_disabled()).collect();
-    Ok((live.len() > 1 && live.iter().any(|mapping| mapping.filtered)).then(|| {
+    let is_filtered = live.iter().any(|mapping| mapping.filtered);
+    if live.len() > 1 && !is_filtered && live.iter().any(|mapping| mapping.hides_filters) {
+        return Err("a mapping's filters are encrypted, and the list leaves them out".into());
+    }
+    Ok((live.len() > 1 && is_filtered).then(|| {
         let summary = format!("{} mappings share the queue, with filters", live.len());
         flaw(
             Critical,

@@ -1,5 +1,6 @@
 //! Settings that will cause the next incident.
 
+mod alarms;
 mod dead_letters;
 mod lambda;
 mod queue;
@@ -11,10 +12,12 @@ use std::fmt;
 use strum::IntoEnumIterator;
 
 use crate::{
-    model::{Aspect, Check, Kind, QueueSettings, Read, ResourceId, Severity, Snapshot, Survey, units::plural},
+    model::{Aspect, Check, Fault, Kind, QueueSettings, Read, ResourceId, Severity, Snapshot, Survey, units::plural},
     rules::{Case, Policies},
     services::{self, permissions},
 };
+
+const UNREAD: &str = "not read yet";
 
 /// What a check found on one resource.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,8 +60,10 @@ impl Check {
             Self::DlqMissing => dead_letters::missing,
             Self::DlqRefusesSource => dead_letters::refuses_source,
             Self::DlqRetention => dead_letters::retention,
-            Self::DlqNoAlarm => dead_letters::no_alarm,
-            Self::DlqAlarmOnSent => dead_letters::alarm_on_sent,
+            Self::DlqNoAlarm => alarms::dlq_without_alarm,
+            Self::DlqAlarmOnSent => alarms::dlq_alarm_on_sent,
+            Self::AlarmCannotFire => alarms::cannot_fire,
+            Self::NoSubscribers => dead_letters::no_subscribers,
             Self::MaxReceiveCount => dead_letters::max_receive_count,
             Self::RetriesOutliveRetention => dead_letters::retries_outlive_retention,
             Self::VisibilityTimeout => lambda::visibility_timeout,
@@ -78,12 +83,27 @@ impl Check {
         run(case)
     }
 
+    /// The worst that it can find.
+    fn worst(self) -> Severity {
+        match self {
+            Self::DlqMissing
+            | Self::DlqRefusesSource
+            | Self::VisibilityTimeout
+            | Self::CompetingFilters
+            | Self::OpenPolicy
+            | Self::AwsManagedKey => Severity::Critical,
+            Self::DlqNoAlarm | Self::NoBatchItemFailures | Self::ShortPolling | Self::NoEncryption => Severity::Info,
+            _ => Severity::Warning,
+        }
+    }
+
     fn applies_to(self, kind: Kind) -> bool {
         match self {
             Self::DlqMissing => true,
+            Self::AlarmCannotFire => kind.is_core(),
             Self::NoBatchItemFailures | Self::ReservedConcurrency => kind.is_core() || kind.is_stream(),
             Self::StreamUnlimitedRetries | Self::StreamNoFailureDestination => kind.is_stream(),
-            Self::SubscriptionNoDlq => kind == Kind::Topic,
+            Self::SubscriptionNoDlq | Self::NoSubscribers => kind == Kind::Topic,
             Self::TargetNoDlq => kind == Kind::Rule,
             _ => kind == Kind::Queue,
         }
@@ -115,6 +135,19 @@ pub fn audit(world: &Snapshot, policies: &Policies) -> Audit {
 }
 
 impl Audit {
+    /// Checks that could have found something this severe, and whose reads had no answer or were not made in time.
+    pub fn cut_off(&self, least: Severity) -> Option<&Skipped> {
+        let is_cut_off = |reason: &str| {
+            reason == UNREAD
+                || [Fault::Timeout, Fault::Throttled, Fault::Network, Fault::Service]
+                    .iter()
+                    .any(|fault| reason.starts_with(fault.words()))
+        };
+        self.skipped
+            .iter()
+            .find(|skipped| is_cut_off(&skipped.reason) && skipped.checks.iter().any(|check| check.worst() >= least))
+    }
+
     fn skip(&mut self, check: Check, reason: String, resource: Option<&ResourceId>) {
         let index = self.skipped.iter().position(|skipped| skipped.reason == reason).unwrap_or_else(|| {
             self.skipped.push(Skipped { checks: Vec::new(), reason, resources: Vec::new() });
@@ -136,11 +169,11 @@ fn flaw(severity: Severity, summary: impl Into<String>, why: &'static str, advic
 /// Fails with the reason unless the read has succeeded.
 fn seen(read: Option<&Read>) -> Result<(), String> {
     match read {
-        Some(Read { succeeded: Some(_), .. }) => Ok(()),
+        Some(Read { succeeded: Some(at), tried, outage, .. }) if outage.is_none() || *tried != Some(*at) => Ok(()),
         Some(Read { outage: Some(outage), .. }) => {
             Err(format!("{} on {}", outage.failure.cause.words(), permissions::action(outage.failure.operation)))
         }
-        _ => Err("not read yet".into()),
+        _ => Err(UNREAD.into()),
     }
 }
 

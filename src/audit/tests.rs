@@ -19,6 +19,7 @@ fn run(scene: &Scene) -> Audit {
         label,
         account: None,
         surveys: [Survey::Mappings, Survey::Alarms].map(|s| (s, read.clone())).into(),
+        ..Target::new(TargetLabel::default(), now())
     }];
     world.resources.insert(scene.resource.id.clone(), Arc::new(scene.built()));
     let mut audit = audit(&world, &scene.policies);
@@ -52,6 +53,7 @@ fn consumed(scene: Scene, reserved_concurrency: Option<u32>, timeout: Option<u32
 fn alarmed(metric: &str) -> Scene {
     dlq().with(|dlq| {
         dlq.alarms.push(Alarm {
+            doubt: None,
             name: "a".into(),
             state: "OK".into(),
             resource: dlq.id.clone(),
@@ -79,6 +81,7 @@ fn each_check_fires_alone_on_its_flaw() {
         sound_with(steady()),
         dlq(),
         alarmed("NumberOfMessagesSent"),
+        alarmed("Depth").with(|dlq| dlq.alarms[0].doubt = Some(crate::model::Doubt::NoSuchMetric)),
         lambda(|_| ()).queue(|queue| queue.redrive = Some(redrive_to("other", 3))),
         sound().queue(|queue| (queue.visibility_timeout, queue.retention) = (900, 3600)),
         consumed(sound(), None, Some(6), |_| ()),
@@ -95,6 +98,7 @@ fn each_check_fires_alone_on_its_flaw() {
         sound().queue(|queue| queue.kms_key = Some("alias/aws/sqs".into())).with(|queue| queue.upstream.push(sns)),
         relay(Kind::Topic, false),
         relay(Kind::Rule, false),
+        Scene::new(Kind::Topic),
     ];
     assert_eq!(
         flawed.iter().map(checks).collect::<Vec<_>>(),
@@ -123,6 +127,9 @@ fn sound_settings_pass_every_check() {
 
 #[test]
 fn a_check_that_cannot_run_is_listed_and_an_ignored_one_is_not() {
+    let hidden =
+        consumed(consumed(sound(), None, Some(5), |mapping| mapping.hides_filters = true), None, Some(5), |_| ());
+    assert_eq!(run(&hidden).skipped[0].checks, [Check::CompetingFilters]);
     let unread = consumed(sound(), None, None, |_| ());
     assert_eq!(run(&unread).skipped[0].checks, [Check::VisibilityTimeout]);
     assert_eq!(run(&unread.tuned(|tuning| tuning.ignored_checks.push(Check::VisibilityTimeout))).skipped, []);

@@ -1,22 +1,17 @@
-//! Metrics, alarms, and the resources that are found through their metrics.
-
-use std::time::Duration;
+//! Metrics, and the resources that are found through their metrics.
 
 use aws_sdk_cloudwatch::{
     operation::get_metric_data::GetMetricDataOutput,
-    types::{
-        Dimension, Metric, MetricAlarm, MetricDataQuery, MetricDataResult, MetricStat, RecentlyActive, ScanBy,
-        StatusCode,
-    },
+    types::{Dimension, Metric, MetricDataQuery, MetricDataResult, MetricStat, RecentlyActive, ScanBy, StatusCode},
 };
 use aws_smithy_types::DateTime;
-use strum::IntoEnumIterator;
 
-use super::Aws;
+use super::{Aws, calls::Call, quotas::Quota};
 use crate::{
+    collect::billed_metrics,
     model::{
-        self, Alarm, ConsumerGroupSettings, Failure, Fault, Found, HOUR, Kind, Listing, Operation, ResourceId, Scope,
-        Series, Settings, StreamReader, Text, Window,
+        self, ConsumerGroupSettings, Failure, Fault, Found, HOUR, Kind, Listing, Operation, Scope, Series, Settings,
+        StreamReader, Text, Window,
     },
     services::{self, CONSUMER_GROUP_DIMENSIONS, Query},
 };
@@ -27,12 +22,15 @@ impl Aws {
         window: Window,
         queries: &[Query],
     ) -> Result<Vec<Result<Series, Failure>>, Failure> {
-        // Half of the quota in points a second, which is higher for a start over three hours ago.
-        let allowed = if self.guard.clock.now() - window.start > 3 * HOUR { 198_000.0 } else { 90_000.0 };
-        let seconds = (window.periods() * queries.len()) as f64 / allowed;
-        self.calls.book_points(Duration::from_secs_f64(seconds)).await;
+        let points =
+            if self.guard.clock.now() - window.start > 3 * HOUR { Quota::OlderPoints } else { Quota::RecentPoints };
+        let call = Call {
+            operation: Operation::GetMetricData,
+            metrics: billed_metrics(queries),
+            weight: Some((points, (window.periods() * queries.len()) as f64)),
+        };
 
-        let request = self.clients().cloudwatch.get_metric_data().scan_by(ScanBy::TimestampAscending);
+        let request = self.cloudwatch().get_metric_data().scan_by(ScanBy::TimestampAscending);
         let request = request
             .start_time(DateTime::from_secs(window.start.epoch_seconds()))
             .end_time(DateTime::from_secs(window.end.epoch_seconds()))
@@ -44,19 +42,8 @@ impl Aws {
                     .collect(),
             ));
         let send = |token| request.clone().set_next_token(token).send();
-        let pages = self.calls.pages(Operation::GetMetricData, send, |page| page.next_token()).await?;
-        for _ in &pages {
-            self.guard.meter.count_metrics(queries);
-        }
+        let pages = self.calls.pages(call, send, |page| page.next_token()).await?;
         merge(&pages, window, queries.len())
-    }
-
-    pub(super) async fn alarms(&self, scope: Scope) -> Result<Found, Failure> {
-        let send = |token| self.clients().cloudwatch.describe_alarms().max_records(100).set_next_token(token).send();
-        let pages = self.calls.pages(Operation::DescribeAlarms, send, |page| page.next_token()).await?;
-        Ok(Found::Alarms(
-            pages.iter().flat_map(|page| page.metric_alarms()).flat_map(|alarm| watched_by(alarm, &scope)).collect(),
-        ))
     }
 
     pub(super) async fn schedule_groups(&self, scope: Scope) -> Result<Vec<Listing>, Failure> {
@@ -72,10 +59,7 @@ impl Aws {
     pub(super) async fn consumer_groups(&self, scope: Scope) -> Result<Vec<Listing>, Failure> {
         let listing = |metric: &Metric| {
             let group = consumer_group(metric.dimensions())?;
-            Some(Listing {
-                id: scope.id(Kind::ConsumerGroup, group.name()),
-                settings: Some(Settings::ConsumerGroup(group)),
-            })
+            Some(Listing::described(scope.id(Kind::ConsumerGroup, group.name()), Settings::ConsumerGroup(group)))
         };
         // Otherwise every group of the last two weeks is listed, those that have finished included.
         let metrics =
@@ -106,8 +90,7 @@ impl Aws {
     ) -> Result<Vec<Metric>, Failure> {
         let name = metric.and_then(services::spec).map(|spec| spec.name);
         let request = || {
-            self.clients()
-                .cloudwatch
+            self.cloudwatch()
                 .list_metrics()
                 .set_recently_active(recency.clone())
                 .namespace(services::service(kind).namespace)
@@ -191,40 +174,11 @@ fn failure(result: &MetricDataResult) -> Option<Failure> {
     Some(Failure::new(Operation::GetMetricData, cause, message.unwrap_or(plain)).billed())
 }
 
-fn dimension<'a>(dimensions: &'a [Dimension], name: &str) -> Option<&'a str> {
+pub(super) fn dimension<'a>(dimensions: &'a [Dimension], name: &str) -> Option<&'a str> {
     dimensions.iter().find(|dimension| dimension.name() == Some(name))?.value()
 }
 
-fn consumer_group(dimensions: &[Dimension]) -> Option<ConsumerGroupSettings> {
+pub(super) fn consumer_group(dimensions: &[Dimension]) -> Option<ConsumerGroupSettings> {
     let [cluster, group, topic] = CONSUMER_GROUP_DIMENSIONS.map(|name| dimension(dimensions, name).map(Text::from));
     Some(ConsumerGroupSettings { cluster: cluster?, group: group?, topic: topic? })
-}
-
-/// An alarm on metric math keeps its metrics apart from its own fields.
-fn watched_by(alarm: &MetricAlarm, scope: &Scope) -> Vec<Alarm> {
-    let in_math = alarm.metrics().iter().filter_map(|query| query.metric_stat()?.metric());
-    let metrics = in_math.map(|metric| (metric.namespace(), metric.metric_name(), metric.dimensions()));
-    let alarms = metrics.chain([(alarm.namespace(), alarm.metric_name(), alarm.dimensions())]).filter_map(
-        |(namespace, metric, dimensions)| {
-            Some(Alarm {
-                name: alarm.alarm_name()?.into(),
-                state: alarm.state_value().map_or("UNKNOWN", |state| state.as_str()).into(),
-                resource: subject(namespace?, dimensions, scope)?,
-                metric: metric?.into(),
-            })
-        },
-    );
-    alarms.collect()
-}
-
-fn subject(namespace: &str, dimensions: &[Dimension], scope: &Scope) -> Option<ResourceId> {
-    let named = Kind::iter()
-        .filter(|&kind| services::service(kind).namespace == namespace)
-        .find_map(|kind| Some((kind, services::service(kind).named_by?)));
-    let Some((kind, key)) = named else {
-        return Some(scope.id(Kind::ConsumerGroup, consumer_group(dimensions)?.name()));
-    };
-    let name = dimension(dimensions, key)?;
-    let bus = dimension(dimensions, "EventBusName").filter(|&bus| bus != "default");
-    Some(scope.id(kind, bus.map_or_else(|| name.to_owned(), |bus| format!("{bus}/{name}"))))
 }

@@ -5,7 +5,13 @@ use std::error::Error;
 use aws_smithy_runtime_api::client::{orchestrator::HttpResponse, result::SdkError};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 
+use http_body_util::LengthLimitError;
+
+use super::guard::MAX_REPLY;
 use crate::model::{Failure, Fault, Operation};
+
+/// What a service answers on a plan that does not include it.
+pub const NOT_SUBSCRIBED: &str = "SubscriptionRequiredException";
 
 /// By code, never by status: the same fault is a 400 in one service and a 403 in another.
 pub fn classify<E: Error + ProvideErrorMetadata + 'static>(
@@ -13,6 +19,8 @@ pub fn classify<E: Error + ProvideErrorMetadata + 'static>(
     error: &SdkError<E, HttpResponse>,
 ) -> Failure {
     let (cause, message) = match (error, error.code(), error.raw_response()) {
+        _ if is_too_long(error) => (Fault::Service, format!("the answer is over the limit of {} MB", MAX_REPLY >> 20)),
+        (_, Some(code @ NOT_SUBSCRIBED), _) => (Fault::Denied, code.into()),
         (_, Some(code), _) => {
             let message = error.message().unwrap_or(code);
             (by_code(code, message), without_secrets(message).to_owned())
@@ -37,6 +45,37 @@ pub fn classify<E: Error + ProvideErrorMetadata + 'static>(
         }
     };
     Failure::new(operation, cause, message)
+}
+
+fn is_too_long(error: &(dyn Error + 'static)) -> bool {
+    chain(error).any(<dyn Error>::is::<LengthLimitError>)
+}
+
+pub fn was_never_sent<E: Error + 'static>(error: &SdkError<E, HttpResponse>) -> bool {
+    let failed_to_connect = chain(error)
+        .any(|error| error.downcast_ref::<hyper_util::client::legacy::Error>().is_some_and(|error| error.is_connect()));
+    failed_to_connect || matches!(error, SdkError::ConstructionFailure(_))
+}
+
+pub fn was_refused<E>(error: &SdkError<E, HttpResponse>) -> bool {
+    error.raw_response().is_some_and(|response| response.status().is_client_error())
+}
+
+/// Whether the same call may well work in a moment.
+pub fn is_passing<E: Error + 'static>(failure: &Failure, error: &SdkError<E, HttpResponse>) -> bool {
+    match failure.cause {
+        Fault::Throttled | Fault::Network | Fault::Timeout => true,
+        Fault::Service => !was_refused(error) && !is_too_long(error),
+        _ => false,
+    }
+}
+
+/// Whether the host has no address, as a service's has none in a Region that lacks it.
+pub fn is_unknown_host(failure: &Failure) -> bool {
+    failure.cause == Fault::Network
+        && ["not known", "No address associated", "Name does not resolve"]
+            .iter()
+            .any(|words| failure.message.contains(words))
 }
 
 fn by_code(code: &str, message: &str) -> Fault {

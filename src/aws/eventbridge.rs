@@ -3,30 +3,40 @@
 use aws_sdk_eventbridge::types::{Rule, RuleState};
 use aws_sdk_pipes::types::{Pipe, PipeSourceParameters};
 
-use super::Aws;
+use super::{Aws, errors};
 use crate::model::{
-    Endpoint, Failure, Listing, Operation, Outlet, PipeSettings, Reply, ResourceId, RuleSettings, Settings, Text,
+    Endpoint, Failure, Fault, Found, Listing, Operation, Outlet, PipeSettings, Reply, ResourceId, RuleSettings,
+    Settings, Text,
 };
 
 impl Aws {
-    pub(super) async fn rules(&self) -> Result<Vec<Listing>, Failure> {
-        let send = |token| self.clients().events.list_event_buses().set_next_token(token).send();
+    /// One bus that cannot be read hides no other.
+    pub(super) async fn rules(&self) -> Result<Found, Failure> {
+        let send = |token| self.events().list_event_buses().set_next_token(token).send();
         let buses = self.calls.pages(Operation::ListEventBuses, send, |page| page.next_token()).await?;
         let names: Vec<&str> = buses.iter().flat_map(|page| page.event_buses()).filter_map(|bus| bus.name()).collect();
-        let mut listings = Vec::new();
+        let (mut listings, mut failure) = (Vec::new(), None);
         for bus in names {
-            let send = |token| self.clients().events.list_rules().event_bus_name(bus).set_next_token(token).send();
-            let pages = self.calls.pages(Operation::ListRules, send, |page| page.next_token()).await?;
-            listings.extend(pages.iter().flat_map(|page| page.rules()).filter_map(|rule| rule_listing(bus, rule)));
+            let send = |token| self.events().list_rules().event_bus_name(bus).set_next_token(token).send();
+            match self.calls.pages(Operation::ListRules, send, |page| page.next_token()).await {
+                Ok(pages) => listings
+                    .extend(pages.iter().flat_map(|page| page.rules()).filter_map(|rule| rule_listing(bus, rule))),
+                Err(failed) if failed.cause == Fault::Gone => {}
+                Err(failed) => {
+                    failure = Some(Failure { message: format!("bus {bus}: {}", failed.message).into(), ..failed });
+                }
+            }
         }
-        Ok(listings)
+        Ok(match failure {
+            Some(failure) => Found::Partly(listings, failure),
+            None => Found::Resources(listings),
+        })
     }
 
     pub(super) async fn rule_targets(&self, rule: &ResourceId) -> Result<Reply, Failure> {
         let (bus, name) = rule.on_bus();
         let send = |token| {
-            self.clients()
-                .events
+            self.events()
                 .list_targets_by_rule()
                 .event_bus_name(bus.unwrap_or("default"))
                 .rule(name)
@@ -44,13 +54,20 @@ impl Aws {
     }
 
     pub(super) async fn pipes(&self) -> Result<Vec<Listing>, Failure> {
-        let send = |token| self.clients().pipes.list_pipes().set_next_token(token).send();
-        let pages = self.calls.pages(Operation::ListPipes, send, |page| page.next_token()).await?;
+        let send = |token| self.pipes_api().list_pipes().set_next_token(token).send();
+        let pages = match self.calls.pages(Operation::ListPipes, send, |page| page.next_token()).await {
+            // Some Regions have no endpoint for Pipes, and so no pipes.
+            Err(failure) if errors::is_unknown_host(&failure) && self.has_pipes.get().is_none() => {
+                return Ok(Vec::new());
+            }
+            pages => pages?,
+        };
+        self.has_pipes.get_or_init(|| ());
         Ok(pages.iter().flat_map(|page| page.pipes()).filter_map(pipe_listing).collect())
     }
 
     pub(super) async fn pipe_outlet(&self, pipe: &ResourceId) -> Result<Reply, Failure> {
-        let send = || self.clients().pipes.describe_pipe().name(pipe.name.as_str()).send();
+        let send = || self.pipes_api().describe_pipe().name(pipe.name.as_str()).send();
         let pipe = self.calls.one(Operation::DescribePipe, send).await?;
         let to = Endpoint::from_arn(pipe.target().unwrap_or_default());
         Ok(Reply::Outlets(vec![Outlet::new(to, pipe.source_parameters().and_then(stream_dlq))]))
@@ -67,8 +84,9 @@ fn rule_listing(bus: &str, rule: &Rule) -> Option<Listing> {
         bus: bus.into(),
         name: rule.name()?.into(),
         enabled: rule.state().map(|state| *state != RuleState::Disabled),
+        is_managed: rule.managed_by().is_some_and(|service| !service.is_empty()),
     };
-    Some(Listing { id: ResourceId::from_arn(rule.arn()?)?, settings: Some(Settings::Rule(settings)) })
+    Some(Listing::described(ResourceId::from_arn(rule.arn()?)?, Settings::Rule(settings)))
 }
 
 fn pipe_listing(pipe: &Pipe) -> Option<Listing> {
@@ -78,5 +96,5 @@ fn pipe_listing(pipe: &Pipe) -> Option<Listing> {
         source: Endpoint::from_arn(pipe.source().unwrap_or_default()),
         target: Endpoint::from_arn(pipe.target().unwrap_or_default()),
     };
-    Some(Listing { id: ResourceId::from_arn(pipe.arn()?)?, settings: Some(Settings::Pipe(settings)) })
+    Some(Listing::described(ResourceId::from_arn(pipe.arn()?)?, Settings::Pipe(settings)))
 }

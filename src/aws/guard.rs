@@ -1,18 +1,19 @@
-//! Sits in every SDK client: refuses what is not on the read-only list, counts what is billed, and reads AWS's clock.
+//! Sits in every SDK client: refuses what is not on the read-only list, limits the size of replies, and reads AWS's clock.
 
 use aws_smithy_runtime_api::{
     box_error::BoxError,
     client::{
         interceptors::{
             Intercept,
-            context::{BeforeDeserializationInterceptorContextRef, BeforeSerializationInterceptorContextRef},
+            context::{BeforeDeserializationInterceptorContextMut, BeforeSerializationInterceptorContextRef},
         },
         orchestrator::Metadata,
         runtime_components::RuntimeComponents,
     },
 };
-use aws_smithy_types::{DateTime, config_bag::ConfigBag, date_time::Format};
+use aws_smithy_types::{DateTime, body::SdkBody, config_bag::ConfigBag, date_time::Format};
 
+use http_body_util::Limited;
 use strum::IntoEnumIterator;
 
 use crate::{
@@ -20,6 +21,9 @@ use crate::{
     model::Operation,
     services::permissions::permission,
 };
+
+/// Bytes. The largest real reply, a full page of metrics, is about a tenth of this.
+pub const MAX_REPLY: usize = 32 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Guard {
@@ -40,6 +44,7 @@ fn operation(config: &ConfigBag) -> Result<Operation, BoxError> {
 fn iam_prefix(service: &str) -> &str {
     match service {
         "EventBridge" => "events",
+        "Resource Groups Tagging API" => "tag",
         other => other,
     }
 }
@@ -58,20 +63,15 @@ impl Intercept for Guard {
         operation(config).map(drop)
     }
 
-    fn read_after_transmit(
+    fn modify_before_deserialization(
         &self,
-        context: &BeforeDeserializationInterceptorContextRef<'_>,
+        context: &mut BeforeDeserializationInterceptorContextMut<'_>,
         _: &RuntimeComponents,
         config: &mut ConfigBag,
     ) -> Result<(), BoxError> {
-        let operation = operation(config)?;
-        self.meter.note_answer(operation);
-        self.meter.count(|usage| match permission(operation).service {
-            "sqs" => usage.sqs_requests += 1,
-            "sns" => usage.sns_requests += 1,
-            "cloudwatch" if operation != Operation::GetMetricData => usage.cloudwatch_requests += 1,
-            _ => {}
-        });
+        self.meter.note_answer(operation(config)?);
+        let body = context.response_mut().body_mut();
+        *body = SdkBody::from_body_1_x(Limited::new(std::mem::replace(body, SdkBody::taken()), MAX_REPLY));
         // A proxy's own page has a date too, but no request id.
         let headers = context.response().headers();
         let date = headers.get("date").filter(|_| headers.contains_key("x-amzn-requestid"));
@@ -120,7 +120,7 @@ mod tests {
             .region(Region::new("us-east-1"))
             .endpoint_url("http://127.0.0.1:9")
             .credentials_provider(SharedCredentialsProvider::new(Credentials::new("test", "test", None, None, "test")))
-            .http_client(http::client(None).unwrap())
+            .http_client(http::client(None, 1).unwrap())
             .build();
         let sqs = client!(aws_sdk_sqs, &config, Guard { meter: Meter::default(), clock: Clock::system() });
         let refusal = sqs.receive_message().queue_url("q").send().await.unwrap_err();

@@ -16,7 +16,7 @@ use rustls::{
 type BoxError = Box<dyn Error + Send + Sync>;
 
 /// As in the AWS CLI, a bundle replaces the system's certificates.
-pub fn client(ca_bundle: Option<&Path>) -> Result<SharedHttpClient, BoxError> {
+pub fn client(ca_bundle: Option<&Path>, idle_per_host: usize) -> Result<SharedHttpClient, BoxError> {
     let trust = ca_bundle.map(trust_store).transpose()?.unwrap_or_default();
     let tls = TlsContext::builder().with_trust_store(trust).build()?;
     Ok(Builder::new().build_with_connector_fn(move |settings, components| {
@@ -24,7 +24,11 @@ pub fn client(ca_bundle: Option<&Path>) -> Result<SharedHttpClient, BoxError> {
             Connector::builder().tls_provider(Provider::Rustls(CryptoMode::AwsLc)).tls_context(tls.clone());
         connector.set_connector_settings(settings.cloned());
         connector.set_sleep_impl(components.and_then(RuntimeComponents::sleep_impl));
-        connector.proxy_config(ProxyConfig::from_env()).enable_tcp_nodelay(true).build()
+        connector
+            .proxy_config(ProxyConfig::from_env())
+            .enable_tcp_nodelay(true)
+            .pool_max_idle_per_host(idle_per_host)
+            .build()
     }))
 }
 

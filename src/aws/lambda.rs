@@ -5,21 +5,28 @@ use crate::model::{Arn, Endpoint, Failure, Found, Function, Mapping, Operation, 
 
 impl Aws {
     pub(super) async fn mappings(&self) -> Result<Found, Failure> {
-        let send = |marker| self.clients().lambda.list_event_source_mappings().max_items(100).set_marker(marker).send();
+        let send = |marker| self.lambda().list_event_source_mappings().max_items(100).set_marker(marker).send();
         let pages = self.calls.pages(Operation::ListEventSourceMappings, send, |page| page.next_marker()).await?;
         Ok(Found::Mappings(pages.iter().flat_map(|page| page.event_source_mappings()).filter_map(mapping).collect()))
     }
 
+    /// One function that cannot be read hides no other.
     pub(super) async fn functions(&self, source: &Resource) -> Result<Reply, Failure> {
-        let mut functions = Vec::new();
+        let (mut functions, mut failure) = (Vec::new(), None);
         for name in source.function_names() {
-            let send = || self.clients().lambda.get_function_concurrency().function_name(name.as_str()).send();
-            let reserved =
-                self.calls.one(Operation::GetFunctionConcurrency, send).await?.reserved_concurrent_executions;
-            let timeout = if self.reads_function_timeouts { self.function_timeout(source, name).await? } else { None };
-            functions.push(Function { name: name.clone(), reserved_concurrency: reserved.map(unsigned), timeout });
+            match self.function(source, name).await {
+                Ok(function) => functions.push(function),
+                Err(failed) => failure = Some(failed),
+            }
         }
-        Ok(Reply::Functions(functions))
+        failure.filter(|_| functions.is_empty()).map_or(Ok(Reply::Functions(functions)), Err)
+    }
+
+    async fn function(&self, source: &Resource, name: &Text) -> Result<Function, Failure> {
+        let send = || self.lambda().get_function_concurrency().function_name(name.as_str()).send();
+        let reserved = self.calls.one(Operation::GetFunctionConcurrency, send).await?.reserved_concurrent_executions;
+        let timeout = if self.reads_function_timeouts { self.function_timeout(source, name).await? } else { None };
+        Ok(Function { name: name.clone(), reserved_concurrency: reserved.map(unsigned), timeout })
     }
 
     /// The reply also holds the function's environment, which goes no further than this.
@@ -30,8 +37,7 @@ impl Aws {
             .find(|mapping| mapping.function == *name)
             .and_then(|mapping| mapping.qualifier.as_deref());
         let send = || {
-            self.clients()
-                .lambda
+            self.lambda()
                 .get_function_configuration()
                 .function_name(name.as_str())
                 .set_qualifier(qualifier.map(str::to_owned))

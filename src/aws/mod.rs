@@ -2,28 +2,36 @@
 
 #![expect(clippy::redundant_closure_for_method_calls, reason = "the SDK's type paths are longer than the closures")]
 
+mod alarms;
 mod calls;
 mod cloudwatch;
 mod errors;
 mod eventbridge;
+mod files;
 mod guard;
 mod http;
 mod kinesis;
 mod lambda;
+mod network;
 mod profile;
 mod queue_attributes;
+mod quotas;
+mod regions;
 mod sign_in;
 mod sns;
 mod sqs;
+mod tags;
 
 use std::{sync::OnceLock, time::Duration};
 
-use aws_config::{SdkConfig, retry::RetryConfig};
+use aws_config::SdkConfig;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use calls::Calls;
 use futures_util::{FutureExt, TryFutureExt};
 use guard::Guard;
+pub use network::Network;
 pub use profile::{Profile, ProfileError};
-pub use sign_in::SignIn;
+pub use sign_in::{Lender, Loan, SignIn};
 
 use crate::{
     collect::{Answer, Backend},
@@ -38,23 +46,16 @@ use crate::{
 pub struct Aws {
     region: Text,
     account: OnceLock<Text>,
+    /// What comes before the account in the URLs of queues, as they were listed.
+    queue_prefix: OnceLock<String>,
+    /// Set once this Region has answered for Pipes.
+    has_pipes: OnceLock<()>,
     config: SdkConfig,
+    sqs_http: SharedHttpClient,
     guard: Guard,
     calls: Calls,
     reads_function_timeouts: bool,
-    /// Built on first use, which keeps loading certificates off the path to the first frame.
-    clients: OnceLock<Clients>,
-}
-
-struct Clients {
-    cloudwatch: aws_sdk_cloudwatch::Client,
-    events: aws_sdk_eventbridge::Client,
-    kinesis: aws_sdk_kinesis::Client,
-    lambda: aws_sdk_lambda::Client,
-    pipes: aws_sdk_pipes::Client,
-    sns: aws_sdk_sns::Client,
-    sqs: aws_sdk_sqs::Client,
-    sts: aws_sdk_sts::Client,
+    clients: Clients,
 }
 
 /// Every client is built here, so that none lacks the guard.
@@ -65,24 +66,44 @@ macro_rules! client {
 }
 use client;
 
+/// Each is built on its first use, which keeps loading certificates off the path to the first frame.
+macro_rules! clients {
+    ($($name:ident: $sdk:ident),* $(,)?) => {
+        #[derive(Default)]
+        struct Clients {
+            $($name: OnceLock<$sdk::Client>),*
+        }
+
+        impl Aws {
+            $(fn $name(&self) -> &$sdk::Client {
+                self.clients.$name.get_or_init(|| client!($sdk, &self.config_for(stringify!($name)), self.guard))
+            })*
+        }
+    };
+}
+
+clients! {
+    cloudwatch: aws_sdk_cloudwatch,
+    events: aws_sdk_eventbridge,
+    kinesis: aws_sdk_kinesis,
+    lambda: aws_sdk_lambda,
+    pipes_api: aws_sdk_pipes,
+    sns: aws_sdk_sns,
+    sqs: aws_sdk_sqs,
+    sts: aws_sdk_sts,
+    tagging: aws_sdk_resourcegroupstagging,
+}
+
 impl Aws {
-    fn clients(&self) -> &Clients {
-        self.clients.get_or_init(|| {
-            let (config, guard) = (&self.config, &self.guard);
-            let patient = config.to_builder().timeout_config(profile::timeouts(Duration::from_secs(20))).build();
-            // The SDK's retries would bypass our pacing of Lambda's small shared quota.
-            let single = config.to_builder().retry_config(RetryConfig::disabled()).build();
-            Clients {
-                cloudwatch: client!(aws_sdk_cloudwatch, &patient, guard),
-                events: client!(aws_sdk_eventbridge, config, guard),
-                kinesis: client!(aws_sdk_kinesis, config, guard),
-                lambda: client!(aws_sdk_lambda, &single, guard),
-                pipes: client!(aws_sdk_pipes, config, guard),
-                sns: client!(aws_sdk_sns, config, guard),
-                sqs: client!(aws_sdk_sqs, config, guard),
-                sts: client!(aws_sdk_sts, config, guard),
-            }
-        })
+    fn config_for(&self, service: &str) -> SdkConfig {
+        let config = self.config.to_builder();
+        match service {
+            "sqs" => config.http_client(self.sqs_http.clone()),
+            // A full page of metrics is slow to make.
+            "cloudwatch" => config.timeout_config(profile::timeouts(Duration::from_secs(20))),
+            _ => config,
+        }
+        .build()
     }
 
     /// A list also shows whose account this is, where STS cannot be reached.
@@ -94,7 +115,7 @@ impl Aws {
     }
 
     async fn identity(&self) -> Result<Found, Failure> {
-        let send = || self.clients().sts.get_caller_identity().send();
+        let send = || self.sts().get_caller_identity().send();
         let identity = self.calls.one(Operation::GetCallerIdentity, send).await?;
         Ok(Found::Account(self.account.get_or_init(|| identity.account().unwrap_or_default().into()).clone()))
     }
@@ -107,12 +128,13 @@ impl Backend for Aws {
             Survey::Identity => return self.identity().boxed(),
             Survey::Mappings => return self.mappings().boxed(),
             Survey::Alarms => return self.alarms(scope).boxed(),
+            Survey::Tags => return self.tags().boxed(),
             Survey::Readers => return self.fan_out_readers().boxed(),
             Survey::StreamQueues => return self.stream_queues().boxed(),
-            Survey::List(Kind::Queue) => self.queues().boxed(),
+            Survey::List(Kind::Queue) => return self.queues().boxed(),
             Survey::List(Kind::Stream) => self.streams().boxed(),
             Survey::List(Kind::Topic) => self.topics().boxed(),
-            Survey::List(Kind::Rule) => self.rules().boxed(),
+            Survey::List(Kind::Rule) => return self.rules().boxed(),
             Survey::List(Kind::Pipe) => self.pipes().boxed(),
             Survey::List(Kind::ScheduleGroup) => self.schedule_groups(scope).boxed(),
             Survey::List(Kind::ConsumerGroup) => self.consumer_groups(scope).boxed(),

@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use crate::model::{Counts, QueueSettings, RedrivePolicy, ResourceId, Text};
+use crate::model::{Arn, Counts, QueueSettings, RedrivePolicy, ResourceId, Text};
 
 /// Condition keys that tie a statement to particular callers.
 const NARROWING_KEYS: [&str; 3] = ["aws:source", "aws:principal", "aws:userid"];
-const ANYONE: [&str; 3] = ["*", "0.0.0.0/0", "::/0"];
+const ANYWHERE: [&str; 2] = ["0.0.0.0/0", "::/0"];
+/// Parts of operators that let in callers who do not match: all but a few, or all who lack the key.
+const LENIENT_OPERATORS: [&str; 4] = ["Not", "IfExists", "ForAllValues", "Null"];
 
 fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| *number >= 0.0)
@@ -72,11 +74,25 @@ fn allowed_sources(policy: &Value) -> Option<Vec<ResourceId>> {
 fn is_unconditional(statement: &Value) -> bool {
     let narrows = |(key, values): (&String, &Value)| {
         NARROWING_KEYS.iter().any(|narrowing| key.to_lowercase().starts_with(narrowing))
-            && !strings(values).any(|value| ANYONE.contains(&value))
+            && !strings(values).any(fits_strangers)
     };
-    // A negated operator shuts out a few callers, and lets in all the rest.
-    let operators = statement["Condition"].as_object().into_iter().flatten().filter(|(name, _)| !name.contains("Not"));
+
+    let operators = statement["Condition"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !LENIENT_OPERATORS.iter().any(|lenient| name.contains(lenient)));
     statement["Effect"] == "Allow" && !operators.filter_map(|(_, keys)| keys.as_object()).flatten().any(narrows)
+}
+
+/// Whether anyone can come to match a value. An ARN must pin an account, or else a bucket, whose name is its owner's alone.
+fn fits_strangers(value: &str) -> bool {
+    let is_wild = |part: &str| part.chars().all(|c| c == '*' || c == '?');
+    match Arn::parse(value) {
+        Some(Arn { service: "s3", resource, .. }) => resource.starts_with(['*', '?']),
+        Some(Arn { account, .. }) => is_wild(account),
+        None => is_wild(value) || ANYWHERE.contains(&value) || (value.starts_with("arn:") && value.ends_with('*')),
+    }
 }
 
 /// IAM takes one value wherever it takes a list.
@@ -141,10 +157,20 @@ mod tests {
             json!({ "StringEquals": { "aws:ResourceAccount": "1" } }),
             json!({ "StringNotEquals": { "aws:PrincipalAccount": "1" } }),
             json!({ "ArnLike": { "aws:SourceArn": "*" } }),
+            json!({ "ArnEquals": { "aws:SourceArn": "arn:aws:s3:*:*:*" } }),
+            json!({ "ArnLike": { "aws:SourceArn": ["arn:aws:sns:us-east-1:1:ours", "arn:aws:sns:*:*:orders"] } }),
+            json!({ "ArnLike": { "aws:SourceArn": "arn:aws:sns:*" } }),
+            json!({ "ArnEqualsIfExists": { "aws:SourceArn": "arn:aws:sns:us-east-1:1:ours" } }),
             json!({ "IpAddress": { "aws:SourceIp": ["10.0.0.0/8", "0.0.0.0/0"] } }),
         ];
         for condition in conditions {
             assert!(is_unconditional(&json!({ "Effect": "Allow", "Condition": condition })), "{condition}");
+        }
+        for ours in ["arn:aws:s3:*:*:uploads", "arn:aws:sns:*:1:*"] {
+            assert!(
+                !is_unconditional(&json!({ "Effect": "Allow", "Condition": { "ArnLike": { "aws:SourceArn": ours } } })),
+                "{ours}"
+            );
         }
     }
 }

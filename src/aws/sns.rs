@@ -8,7 +8,7 @@ const SUBSCRIPTION_PAGES: usize = 3;
 
 impl Aws {
     pub(super) async fn topics(&self) -> Result<Vec<Listing>, Failure> {
-        let send = |token| self.clients().sns.list_topics().set_next_token(token).send();
+        let send = |token| self.sns().list_topics().set_next_token(token).send();
         let pages = self.calls.pages(Operation::ListTopics, send, |page| page.next_token()).await?;
         Ok(pages
             .iter()
@@ -19,9 +19,8 @@ impl Aws {
     }
 
     pub(super) async fn subscriptions(&self, topic: &ResourceId) -> Result<Reply, Failure> {
-        let send = |token| {
-            self.clients().sns.list_subscriptions_by_topic().set_topic_arn(topic.arn()).set_next_token(token).send()
-        };
+        let send =
+            |token| self.sns().list_subscriptions_by_topic().set_topic_arn(topic.arn()).set_next_token(token).send();
         let read = AtomicUsize::new(1);
         let pages = self.calls.pages(Operation::ListSubscriptionsByTopic, send, |page| {
             page.next_token().filter(|_| read.fetch_add(1, Relaxed) < SUBSCRIPTION_PAGES)
@@ -48,7 +47,7 @@ impl Aws {
     }
 
     async fn subscription_dlq(&self, arn: &str) -> Result<Option<ResourceId>, Failure> {
-        let send = || self.clients().sns.get_subscription_attributes().subscription_arn(arn).send();
+        let send = || self.sns().get_subscription_attributes().subscription_arn(arn).send();
         let attributes =
             self.calls.one(Operation::GetSubscriptionAttributes, send).await?.attributes.unwrap_or_default();
         Ok(attributes.get("RedrivePolicy").and_then(|policy| dead_letter_target(&serde_json::from_str(policy).ok()?)))

@@ -1,21 +1,37 @@
 use aws_sdk_sqs::types::QueueAttributeName;
 
 use super::{Aws, queue_attributes};
-use crate::model::{Failure, Fault, Listing, Operation, Redrive, Reply, ResourceId, Settings};
+use crate::model::{Failure, Fault, Found, Listing, Operation, Redrive, Reply, ResourceId, Settings, Tags};
 
 /// Without a page size, SQS stops at 1,000 and gives no token.
 const PAGE: i32 = 1000;
 
 impl Aws {
-    pub(super) async fn queues(&self) -> Result<Vec<Listing>, Failure> {
-        let send = |token| self.clients().sqs.list_queues().max_results(PAGE).set_next_token(token).send();
+    pub(super) async fn queues(&self) -> Result<Found, Failure> {
+        let send = |token| self.sqs().list_queues().max_results(PAGE).set_next_token(token).send();
         let pages = self.calls.pages(Operation::ListQueues, send, |page| page.next_token()).await?;
-        Ok(pages
-            .iter()
-            .flat_map(|page| page.queue_urls())
-            .filter_map(|url| self.queue_id(url))
-            .map(Listing::from)
-            .collect())
+        let (mut listings, mut odd) = (Vec::<Listing>::new(), None);
+        for url in pages.iter().flat_map(|page| page.queue_urls()) {
+            let Some(id) = self.queue_id(url) else {
+                odd = Some(url);
+                continue;
+            };
+            let prefix = url.trim_end_matches('/').rsplitn(3, '/').nth(2).unwrap_or_default();
+            self.queue_prefix.get_or_init(|| prefix.into());
+            listings.push(Listing { url_prefix: listings.is_empty().then(|| prefix.into()), ..id.into() });
+        }
+        Ok(match odd {
+            Some(url) => Found::Partly(
+                listings,
+                Failure::new(Operation::ListQueues, Fault::Service, format!("{url:?} is not a queue's URL")),
+            ),
+            None => self.listed(listings),
+        })
+    }
+
+    /// Some servers know a queue only by the URL that they listed.
+    fn url(&self, id: &ResourceId) -> String {
+        id.queue_url_at(self.queue_prefix.get().map(String::as_str))
     }
 
     fn queue_id(&self, url: &str) -> Option<ResourceId> {
@@ -26,12 +42,7 @@ impl Aws {
 
     pub(super) async fn queue_attributes(&self, id: &ResourceId) -> Result<Reply, Failure> {
         let send = || {
-            self.clients()
-                .sqs
-                .get_queue_attributes()
-                .queue_url(id.queue_url())
-                .attribute_names(QueueAttributeName::All)
-                .send()
+            self.sqs().get_queue_attributes().queue_url(self.url(id)).attribute_names(QueueAttributeName::All).send()
         };
         let attributes = self.calls.one(Operation::GetQueueAttributes, send).await?.attributes.unwrap_or_default();
         let get = |name: &str| attributes.get(&QueueAttributeName::from(name)).map(String::as_str);
@@ -43,8 +54,7 @@ impl Aws {
     }
 
     pub(super) async fn dead_letter_sources(&self, id: &ResourceId) -> Result<Reply, Failure> {
-        let request =
-            || self.clients().sqs.list_dead_letter_source_queues().queue_url(id.queue_url()).max_results(PAGE);
+        let request = || self.sqs().list_dead_letter_source_queues().queue_url(self.url(id)).max_results(PAGE);
         let send = |token| request().set_next_token(token).send();
         let pages = self.calls.pages(Operation::ListDeadLetterSourceQueues, send, |page| page.next_token()).await?;
         Ok(Reply::Sources(
@@ -53,7 +63,7 @@ impl Aws {
     }
 
     pub(super) async fn redrive(&self, id: &ResourceId) -> Result<Reply, Failure> {
-        let send = || self.clients().sqs.list_message_move_tasks().set_source_arn(id.arn()).send();
+        let send = || self.sqs().list_message_move_tasks().set_source_arn(id.arn()).send();
         let tasks = self.calls.one(Operation::ListMessageMoveTasks, send).await?;
         Ok(Reply::Redrive(tasks.results().iter().find(|task| task.status() == Some("RUNNING")).map(|task| {
             Redrive {
@@ -67,8 +77,8 @@ impl Aws {
     }
 
     pub(super) async fn queue_tags(&self, id: &ResourceId) -> Result<Reply, Failure> {
-        let send = || self.clients().sqs.list_queue_tags().queue_url(id.queue_url()).send();
+        let send = || self.sqs().list_queue_tags().queue_url(self.url(id)).send();
         let tags = self.calls.one(Operation::ListQueueTags, send).await?.tags.unwrap_or_default();
-        Ok(Reply::Tags(tags.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+        Ok(Reply::Tags(Tags::new(tags.into_iter().map(|(key, value)| (key.into(), value.into())).collect())))
     }
 }

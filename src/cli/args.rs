@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    collect::TagFilter,
     config::values::{Age, Budget, Choice, Form, Region},
     model::{Kind, Severity, Zone},
+    rules::TagFilter,
 };
 
 /// A read-only dashboard for SQS, Kinesis and what feeds them. It says why a queue is in trouble, and when it will lose data.
@@ -30,7 +30,7 @@ pub struct Cli {
 
 #[derive(Args, Default)]
 pub struct Patterns {
-    /// What to watch: part of a name, a glob, or a queue's URL or ARN
+    /// What to watch: part of a name or label, a glob, TAG=VALUE, !NOT, or a queue's URL or ARN
     #[arg(value_name = "PATTERN")]
     pub patterns: Vec<String>,
 }
@@ -162,7 +162,7 @@ pub struct Options {
     /// An AWS Region; repeat for several
     #[arg(long, global = true, help_heading = "What to watch", value_delimiter = ',', value_parser = Region::read)]
     pub region: Vec<String>,
-    /// Only queues and streams with this tag; repeat to need several
+    /// Only what has this tag; repeat to need several
     #[arg(long, global = true, help_heading = "What to watch", value_name = "KEY[=GLOB]")]
     pub tag: Vec<TagFilter>,
     /// Only these kinds: queue, stream, topic, rule, pipe, schedule-group, consumer-group, kms, table-stream

@@ -22,6 +22,9 @@ pub fn run(context: &Context, format: Format, fail_on: Option<Severity>) -> Resu
     if let Some(group) = digest.problems.iter().find(|group| group.blinding && fail_on.is_some()) {
         bail!("the audit cannot pass without seeing everything: {}", group.title());
     }
+    if let Some(skipped) = fail_on.and_then(|least| audit.cut_off(least)) {
+        bail!("the audit cannot pass while checks are cut off; raise --timeout. Not run: {skipped}");
+    }
     ensure!(
         fail_on.is_none() || !digest.entries.is_empty(),
         "nothing was found to audit; check the pattern and the Region"

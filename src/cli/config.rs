@@ -50,12 +50,8 @@ fn show(config: &Config) -> String {
     let thresholds = Signal::iter().map(|signal| {
         format!("{} = {}", signal.rule().to_string().replace('-', "_"), levels(&config.policies.of_base(), signal))
     });
-    let overrides = config
-        .policies
-        .overrides
-        .iter()
-        .flat_map(|(patterns, _)| patterns)
-        .map(|pattern| format!("# overridden for {:?}", pattern.to_string()));
+    let overrides =
+        config.policies.overrides.iter().map(|(filter, _)| format!("# overridden for {:?}", filter.to_string()));
     let general = format!(
         "theme = {:?}\ntime_zone = \"{}\"\nbudget_usd_per_day = {}\n\n[thresholds]",
         config.theme, config.zone, config.spending.usd_per_day

@@ -1,12 +1,13 @@
 //! Opens the backends that a command reads from.
 
 use std::{
+    collections::BTreeSet,
     io::{self, ErrorKind, IsTerminal, Write},
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use tokio::{sync::oneshot, time::timeout};
 
 use super::{
@@ -15,10 +16,10 @@ use super::{
 };
 use crate::{
     app::{RecordingSink, Session, Setup, Sink, Warn, with_runtime},
-    aws::{Profile, SignIn},
+    aws::{Network, Profile, SignIn},
     collect::{Clock, Meter, Past, Purpose, Watch},
     config::TargetConfig,
-    model::{Failure, Mode, Snapshot, Text},
+    model::{Failure, Mode, Snapshot, TargetLabel, Text},
     recording::Recorder,
     sim::{self, Simulation},
 };
@@ -29,7 +30,76 @@ const DEMO_SEED: u64 = 3;
 
 pub struct Connection {
     pub setup: Setup,
-    pub sign_ins: Vec<Arc<SignIn>>,
+    pub connector: Connector,
+}
+
+/// Turns targets into backends, at the start and while running.
+pub struct Connector {
+    network: Network,
+    /// One sign-in serves all of a profile's targets, so that a code is asked for once.
+    profiles: Vec<(Option<String>, Profile)>,
+    watched: Vec<TargetLabel>,
+}
+
+impl Connector {
+    pub fn sign_ins(&self) -> impl Iterator<Item = &Arc<SignIn>> {
+        self.profiles.iter().map(|(_, profile)| &profile.sign_in)
+    }
+
+    async fn watches(&mut self, context: &Context, target: &TargetConfig) -> Result<Vec<Watch>> {
+        let (wanted, url) = (Wanted::parse(&context.patterns)?, context.options.endpoint_url.as_deref());
+        let known = self
+            .profiles
+            .iter()
+            .position(|(name, profile)| *name == target.profile || (name.is_none() && profile.name == target.profile));
+        if known.is_none() {
+            let region = target
+                .regions
+                .first()
+                .map(String::as_str)
+                .or(wanted.regions().next())
+                .or(self.watched.first().map(|first| first.region.as_str()));
+            self.profiles.push((
+                target.profile.clone(),
+                Profile::open(target.profile.as_deref(), region, url, &self.network).await?,
+            ));
+        }
+        let index = known.unwrap_or(self.profiles.len() - 1);
+        let (_, profile) = &mut self.profiles[index];
+        let (name, home) = (profile.name.clone(), profile.region.clone());
+        let watch = |(label, selection): (TargetLabel, _)| Watch {
+            backend: profile.backend(&label.region, context.config.reads_function_timeouts, &self.network),
+            label: TargetLabel { endpoint_url: url.map(Text::from), ..label },
+            selection,
+        };
+
+        Ok(wanted.spread(target, name.as_deref(), &home, &context.config.policies).into_iter().map(watch).collect())
+    }
+
+    /// What is new of a profile or Region, with the first target's other choices.
+    pub async fn add(
+        &mut self,
+        context: &Context,
+        profile: Option<String>,
+        region: Option<String>,
+    ) -> Result<Vec<Watch>> {
+        let is_it = |label: &TargetLabel| {
+            profile.as_ref().is_none_or(|name| name == label.profile.as_deref().unwrap_or("default"))
+                && region.as_ref().is_none_or(|region| *label.region == *region)
+        };
+        if self.watched.iter().any(is_it) {
+            return Ok(Vec::new());
+        }
+        ensure!(
+            !context.options.demo && context.options.at.is_none(),
+            "another profile or Region can be added only while watching live"
+        );
+        let first = targets::chosen(context).into_iter().next().unwrap_or_default();
+        let target = TargetConfig { profile: profile.or(first.profile), regions: Vec::from_iter(region), ..first };
+        let watches = self.watches(context, &target).await?;
+        self.watched.extend(watches.iter().map(|watch| watch.label.clone()));
+        Ok(watches)
+    }
 }
 
 /// Reads everything once, by the deadline.
@@ -63,16 +133,15 @@ pub fn recorder(context: &Context, setup: &Setup, warn: Warn) -> Result<Option<B
 }
 
 pub async fn open(context: &Context, demo_speed: u8) -> Result<Connection> {
-    let Connection { mut setup, sign_ins } = prepare(context, demo_speed).await?;
+    let Connection { mut setup, connector } = prepare(context, demo_speed).await?;
+    let sign_ins: Vec<_> = connector.sign_ins().cloned().collect();
     let mut failures = Vec::new();
     for sign_in in sign_ins.iter().filter(|sign_in| sign_in.is_interactive()) {
         failures.extend(sign_in_with_prompts(sign_in, context.timeout()).await.err());
     }
-    let quiet = sign_ins
-        .iter()
-        .filter(|sign_in| !sign_in.is_interactive())
-        .map(|sign_in| timeout(SIGN_IN_WAIT, sign_in.check()));
-    failures.extend(futures_util::future::join_all(quiet).await.into_iter().filter_map(|result| result.ok()?.err()));
+    let quiet =
+        sign_ins.iter().filter(|sign_in| !sign_in.is_interactive()).map(|sign_in| attempt(sign_in, SIGN_IN_WAIT));
+    failures.extend(futures_util::future::join_all(quiet).await.into_iter().filter_map(|result| result?.err()));
     if let Some(failure) =
         failures.first().filter(|_| failures.len() == sign_ins.len() && failures.iter().all(SignIn::found_nothing))
     {
@@ -86,7 +155,7 @@ pub async fn open(context: &Context, demo_speed: u8) -> Result<Connection> {
             .iter_mut()
             .for_each(|watch| watch.backend = Arc::new(Past { backend: Arc::clone(&watch.backend), at }));
     }
-    Ok(Connection { setup, sign_ins })
+    Ok(Connection { setup, connector })
 }
 
 /// Works out the targets, without signing in.
@@ -101,46 +170,49 @@ pub async fn prepare(context: &Context, demo_speed: u8) -> Result<Connection> {
         policies,
         spending,
     };
+    let chosen = targets::chosen(context);
+    let regions: BTreeSet<&str> =
+        chosen.iter().flat_map(|target| &target.regions).map(String::as_str).chain(wanted.regions()).collect();
+    let homes = chosen.iter().filter(|target| target.regions.is_empty()).count();
+    let mut connector = Connector {
+        network: Network::new(&setup.clock, &setup.meter, regions.len() + homes),
+        profiles: Vec::new(),
+        watched: Vec::new(),
+    };
     if context.options.demo {
         (setup.mode, setup.clock) = (Mode::Demo, Clock::simulated(setup.clock.now(), demo_speed.into()));
         let backend = Simulation::watch(sim::demo(), DEMO_SEED, &setup.clock, &setup.meter).backend;
-        let mut target = TargetConfig { kinds: context.options.kind.clone(), ..TargetConfig::default() };
-        target.selection.tags.clone_from(&context.options.tag);
+        let target = TargetConfig {
+            kinds: context.options.kind.clone(),
+            tags: context.options.tag.clone(),
+            ..TargetConfig::default()
+        };
         let watch = |(label, selection)| Watch { label, backend: Arc::clone(&backend), selection };
-        setup.watches = wanted.spread(&target, None, sim::REGION).into_iter().map(watch).collect();
-        return Ok(Connection { setup, sign_ins: Vec::new() });
-    }
-    let mut profiles: Vec<(Option<String>, Profile)> = Vec::new();
-    for target in targets::chosen(context) {
-        // One sign-in serves all of a profile's targets, so that a code is asked for once.
-        let known = profiles.iter().position(|(name, _)| *name == target.profile);
-        if known.is_none() {
-            let region = target.regions.first().map(String::as_str).or(wanted.regions().next());
-            let opening = Profile::open(
-                target.profile.as_deref(),
-                region,
-                context.options.endpoint_url.as_deref(),
-                &setup.clock,
-                &setup.meter,
-            );
-            profiles.push((target.profile.clone(), opening.await?));
-        }
-        let (_, profile) = &profiles[known.unwrap_or(profiles.len() - 1)];
-        for (mut label, selection) in wanted.spread(&target, profile.name.as_deref(), &profile.region) {
-            label.endpoint_url = context.options.endpoint_url.as_deref().map(Text::from);
-            let backend = Arc::new(profile.backend(&label.region, config.reads_function_timeouts));
-            setup.watches.push(Watch { label, backend, selection });
+        setup.watches = wanted.spread(&target, None, sim::REGION, &config.policies).into_iter().map(watch).collect();
+    } else {
+        for target in &chosen {
+            setup.watches.extend(connector.watches(context, target).await?);
         }
     }
-    Ok(Connection { setup, sign_ins: profiles.into_iter().map(|(_, profile)| profile.sign_in).collect() })
+    connector.watched = setup.watches.iter().map(|watch| watch.label.clone()).collect();
+    Ok(Connection { setup, connector })
+}
+
+/// `None` if it has not ended in time. It goes on all the same, so that a helper is never run twice.
+async fn attempt(sign_in: &Arc<SignIn>, limit: Duration) -> Option<Result<(), Failure>> {
+    let sign_in = Arc::clone(sign_in);
+    timeout(limit, tokio::spawn(async move { sign_in.check().await })).await.ok()?.ok()
 }
 
 /// Signs in while the terminal is still ordinary, so that a credential process or an MFA prompt can use it.
-pub async fn sign_in_with_prompts(sign_in: &SignIn, limit: Duration) -> Result<(), Failure> {
-    for attempt in 0..3 {
-        let Ok(Err(failure)) = timeout(limit, sign_in.check()).await else { break };
+async fn sign_in_with_prompts(sign_in: &Arc<SignIn>, limit: Duration) -> Result<(), Failure> {
+    const TRIES: usize = 3;
+    // A person may need minutes, and can press ctrl-c.
+    let limit = if io::stdin().is_terminal() { Duration::MAX } else { limit };
+    for tried in 0..TRIES {
+        let Some(Err(failure)) = attempt(sign_in, limit).await else { break };
         let Some(device) = sign_in.wants_code() else { return Err(failure) };
-        if attempt > 0 {
+        if tried > 0 {
             complain(&failure.message);
         }
         sign_in.give_code(&ask(&format!("MFA code for {}: ", Text::from(device))).await.ok_or(failure)?);

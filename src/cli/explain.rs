@@ -40,9 +40,10 @@ fn the_one<'a>(context: &Context, digest: &'a Digest) -> Result<&'a Resource> {
         .iter()
         .filter(|it| wanted.matches(it) && (kinds.is_empty() || kinds.contains(&it.id.kind)))
         .collect();
-    for narrower in [&(|it: &Resource| *it.id.name == name) as &dyn Fn(&Resource) -> bool, &|it| {
-        it.origin != Origin::Implied && !it.is_dead_letter_queue()
-    }] {
+    for narrower in [
+        &(|it: &Resource| *it.id.name == name || it.label.eq_ignore_ascii_case(&name)) as &dyn Fn(&Resource) -> bool,
+        &|it| it.origin != Origin::Implied && !it.is_dead_letter_queue(),
+    ] {
         if fitting.iter().any(|it| narrower(it)) {
             fitting.retain(|it| narrower(it));
         }

@@ -9,6 +9,7 @@ mod dashboard;
 mod doctor;
 mod edits;
 mod explain;
+mod help;
 mod iam_policy;
 mod moment;
 mod record;
@@ -25,7 +26,7 @@ use std::{
 use anyhow::Result;
 pub use args::Cli;
 use args::{Command, Options, Patterns};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use context::Context;
 
 use crate::{
@@ -34,7 +35,7 @@ use crate::{
 };
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

@@ -1,5 +1,7 @@
 //! Which profiles, Regions and resources the flags and the file ask for.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, bail};
 use clap::CommandFactory;
 use strum::IntoEnumIterator;
@@ -8,13 +10,13 @@ use super::{Cli, Context};
 use crate::{
     collect::Selection,
     config::TargetConfig,
-    model::{Kind, Resource, ResourceId, Snapshot, Target, TargetLabel, Text},
-    rules::Pattern,
+    model::{Kind, Resource, ResourceId, Snapshot, Survey, Target, TargetLabel, Text},
+    rules::{Clause, Filter, Policies},
 };
 
 /// The command line's patterns: globs, and resources given by URL or ARN.
 pub struct Wanted {
-    patterns: Vec<Pattern>,
+    filter: Filter,
     /// A URL whose host is not AWS's has no Region of its own.
     named: Vec<ResourceId>,
 }
@@ -32,23 +34,31 @@ impl Wanted {
                 };
                 named.push(id);
             } else {
-                patterns.push(Pattern::loose(argument).map_err(|message| anyhow!(message))?);
+                patterns.push(Clause::loose(argument).map_err(|message| anyhow!(message))?);
             }
         }
-        Ok(Self { patterns, named })
+        Ok(Self { filter: patterns.into_iter().collect(), named })
     }
 
     pub fn matches(&self, resource: &Resource) -> bool {
         let id = &resource.id;
         let is_named = |named: &ResourceId| *id == with_region(named.clone(), &id.scope.region);
-        self.patterns.iter().any(|pattern| pattern.matches(&id.name)) || self.named.iter().any(is_named)
+        (!self.filter.is_empty() && self.filter.admits(resource)) || self.named.iter().any(is_named)
     }
 
     /// Says so if a pattern matches nothing that was listed. It may be a mistyped command.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Option<String> {
         let is_listed = snapshot.last_good_read.is_some() && snapshot.targets.iter().all(Target::is_listed);
-        let matches = |pattern: &Pattern| snapshot.resources.keys().any(|id| pattern.matches(&id.name));
-        let pattern = self.patterns.iter().find(|pattern| is_listed && !matches(pattern))?.to_string();
+        let has_tags = snapshot.targets.iter().all(|target| target.has_tried(Survey::Tags));
+        let matches = |clause: &Clause| {
+            snapshot.iter().any(|resource| clause.admits(resource, &()))
+                || (clause.uses_tags() && !snapshot.resources.is_empty())
+        };
+        let pattern = self
+            .filter
+            .clauses()
+            .find(|clause| is_listed && (has_tags || snapshot.resources.is_empty()) && !matches(clause))?
+            .to_string();
         let command = Cli::command()
             .get_subcommands()
             .map(|it| it.get_name().to_owned())
@@ -62,11 +72,17 @@ impl Wanted {
     }
 
     /// What to watch in each Region of a target. `home` is its profile's own Region.
-    pub fn spread(&self, target: &TargetConfig, profile: Option<&str>, home: &str) -> Vec<(TargetLabel, Selection)> {
+    pub fn spread(
+        &self,
+        target: &TargetConfig,
+        profile: Option<&str>,
+        home: &str,
+        policies: &Arc<Policies>,
+    ) -> Vec<(TargetLabel, Selection)> {
         let listed: Vec<&str> =
             if target.regions.is_empty() { vec![home] } else { target.regions.iter().map(String::as_str).collect() };
         let named: Vec<_> = self.named.iter().cloned().map(|id| with_region(id, listed[0])).collect();
-        let lists_anything = named.is_empty() || !self.patterns.is_empty();
+        let lists_anything = named.is_empty() || !self.filter.is_empty();
         let mut regions: Vec<&str> = Vec::new();
         for region in
             listed.iter().copied().filter(|_| lists_anything).chain(named.iter().map(|id| id.scope.region.as_str()))
@@ -78,18 +94,22 @@ impl Wanted {
             let kinds = Kind::iter()
                 .filter(|kind| is_listed && (target.kinds.is_empty() || target.kinds.contains(kind)))
                 .collect();
-            let include =
-                if self.patterns.is_empty() { target.selection.include.clone() } else { self.patterns.clone() };
+            let names_anything = !self.filter.alternatives.is_empty();
+            let include = target.include.iter().filter(|_| !names_anything).chain(self.filter.clauses()).cloned();
+            let filter: Filter = include
+                .chain(target.exclude.iter().cloned().map(Clause::excluding))
+                .chain(target.tags.iter().cloned().map(Clause::from))
+                .collect();
             let named = named.iter().filter(|id| *id.scope.region == *region).cloned().collect();
             (
                 TargetLabel {
                     profile: profile.map(Text::from),
                     region: region.into(),
                     kinds,
-                    by_tag: !target.selection.tags.is_empty(),
+                    by_tag: filter.uses_tags(),
                     endpoint_url: None,
                 },
-                Selection { include, named, ..target.selection.clone() },
+                Selection { filter, named, policies: Arc::clone(policies) },
             )
         };
         regions.into_iter().map(plan).collect()
@@ -121,7 +141,7 @@ pub fn chosen(context: &Context) -> Vec<TargetConfig> {
     for mut target in profiles.into_iter().flat_map(of_profile) {
         replace_if_given(&mut target.regions, &options.region);
         replace_if_given(&mut target.kinds, &options.kind);
-        replace_if_given(&mut target.selection.tags, &options.tag);
+        replace_if_given(&mut target.tags, &options.tag);
         targets.extend((!targets.contains(&target)).then_some(target));
     }
     targets

@@ -137,7 +137,7 @@ fn unhealthy(resources: &[&Resource], now: Time) -> Option<String> {
         let finding = verdict.headline().filter(|finding| finding.is_alert()).or(verdict.pending.first())?;
         let estimate =
             verdict.forecast.drained_at.map(|at| format!("; done in {}", roughly(at.since(now)))).unwrap_or_default();
-        Some(format!("{}: {}{estimate}", resource.id.name, finding.summary))
+        Some(format!("{}: {}{estimate}", resource.label, finding.summary))
     })
 }
 

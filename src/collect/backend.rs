@@ -27,6 +27,11 @@ pub trait Backend: Send + Sync {
 /// The most that `GetMetricData` takes in one call.
 pub const MAX_QUERIES: usize = 500;
 
+/// Several statistics of one metric in one call are billed once.
+pub fn billed_metrics(queries: &[Query]) -> u64 {
+    queries.chunk_by(|a, b| a.spec.name == b.spec.name && a.dimensions == b.dimensions).count() as u64
+}
+
 /// Counts what AWS bills, across all backends.
 #[derive(Clone, Debug, Default)]
 pub struct Meter {
@@ -35,14 +40,27 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn count(&self, add: impl FnOnce(&mut Usage)) {
-        add(&mut self.usage.lock().unwrap_or_else(PoisonError::into_inner));
+    pub fn add(&self, bill: Usage) {
+        self.change(bill, u64::saturating_add);
     }
 
-    /// Several statistics of one metric in one call are billed once.
-    pub fn count_metrics(&self, queries: &[Query]) {
-        let distinct = queries.chunk_by(|a, b| a.spec.name == b.spec.name && a.dimensions == b.dimensions).count();
-        self.count(|usage| usage.metrics += distinct as u64);
+    /// For a call that turned out to be free.
+    pub fn take_back(&self, bill: Usage) {
+        self.change(bill, u64::saturating_sub);
+    }
+
+    fn change(&self, bill: Usage, by: fn(u64, u64) -> u64) {
+        let mut usage = self.usage.lock().unwrap_or_else(PoisonError::into_inner);
+        *usage = Usage {
+            metrics: by(usage.metrics, bill.metrics),
+            cloudwatch_requests: by(usage.cloudwatch_requests, bill.cloudwatch_requests),
+            sqs_requests: by(usage.sqs_requests, bill.sqs_requests),
+            sns_requests: by(usage.sns_requests, bill.sns_requests),
+        };
+    }
+
+    pub fn has_had_answer(&self, operation: Operation) -> bool {
+        self.answered.lock().unwrap_or_else(PoisonError::into_inner).contains(&operation)
     }
 
     pub fn note_answer(&self, operation: Operation) {

@@ -26,7 +26,7 @@ fn aspects(kind: Kind) -> impl Iterator<Item = Aspect> {
 
 pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     let (backend, unknown) = (&watch.backend, Text::default());
-    let surveys = [Survey::Identity, Survey::Mappings, Survey::Alarms]
+    let surveys = [Survey::Identity, Survey::Mappings, Survey::Alarms, Survey::Tags]
         .into_iter()
         .chain(watch.label.kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind)))
         .chain(
@@ -38,21 +38,23 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
                 .into_iter()
                 .flatten(),
         );
+    let (by_name, blank) =
+        (watch.selection.filter.by_name(), |id: &ResourceId| Resource::new(id.clone(), 0, Origin::Listed));
     let (mut account, mut failures, mut ids, mut consumed) = (None, Vec::new(), watch.selection.named.clone(), None);
     for found in join_all(surveys.map(|survey| backend.survey(survey, &unknown))).await {
         match found {
             Ok(Found::Account(own)) => account = Some(own),
             Ok(Found::Resources(listings)) => {
-                ids.extend(listings.into_iter().map(|listing| listing.id).find(|id| watch.selection.admits(&id.name)));
+                ids.extend(listings.into_iter().map(|listing| listing.id).find(|id| by_name.admits(&blank(id))));
             }
             Ok(Found::Mappings(mappings)) => {
                 consumed = mappings.into_iter().find_map(|mapping| Some((mapping.source.clone()?, mapping)));
             }
-            Ok(Found::Alarms(_) | Found::Readers(_)) => {}
-            Ok(Found::Failed(failure)) | Err(failure) => failures.push(failure),
+            Ok(Found::Alarms(_) | Found::Readers(_) | Found::Tags(_)) => {}
+            Ok(Found::Failed(failure) | Found::Partly(_, failure)) | Err(failure) => failures.push(failure),
         }
     }
-    let blank = |id: &ResourceId| Resource::new(id.clone(), 0, Origin::Listed);
+
     let firsts = Kind::iter().filter_map(|kind| ids.iter().find(|id| id.kind == kind));
     let tried: BTreeSet<_> = firsts.chain(&watch.selection.named).collect();
     let mut reads: Vec<_> =

@@ -2,30 +2,25 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-
-use super::{Backend, Selection, backend::MAX_QUERIES, lane::Lane, orders::Order, tagged::Tagged};
+use super::{Backend, Selection, backend::MAX_QUERIES, choose::KnownTags, lane::Lane, orders::Order};
 use crate::{
-    model::{
-        Aspect, Failure, Fault, Found, Kind, Listing, Mapping, Metrics, Origin, Reply, Resource, ResourceId, Survey,
-        Text, Time,
-    },
+    model::{Aspect, Failure, Found, Kind, Mapping, Metrics, Reply, Resource, ResourceId, Survey, Text, Time},
     services::Query,
 };
 
 /// How many calls of one sort may be out at once, where a quota paces them anyway.
-const FEW_AT_ONCE: usize = 8;
+pub const FEW_AT_ONCE: usize = 8;
 
 /// One target's backend, and what its calls share.
 pub struct Fetcher {
-    backend: Arc<dyn Backend>,
+    pub(super) backend: Arc<dyn Backend>,
     pub selection: Selection,
     lanes: Mutex<HashMap<(Aspect, Kind), Arc<Lane>>>,
     metrics_lane: Lane,
-    tagged: Mutex<Tagged>,
+    pub tags: KnownTags,
 }
 
 impl Fetcher {
@@ -35,26 +30,31 @@ impl Fetcher {
             selection,
             lanes: Mutex::default(),
             metrics_lane: Lane::new(2 * FEW_AT_ONCE),
-            tagged: Mutex::default(),
+            tags: KnownTags::default(),
         }
     }
 
-    /// A list keeps what is selected, and any of `awaited`: DLQs that were found missing.
+    /// `awaited` are DLQs that were found missing, which a list keeps whatever is selected.
     pub async fn survey(&self, survey: Survey, account: &Text, awaited: &[ResourceId], now: Time) -> Found {
-        match self.backend.survey(survey, account).await {
-            Ok(Found::Resources(listings)) => {
-                let (made, mut rest): (Vec<_>, Vec<_>) = listings.into_iter().partition(|it| awaited.contains(&it.id));
-                rest.retain(|listing| self.selection.admits(&listing.id.name));
-                let selected = if self.selection.tags.is_empty() { Ok(rest) } else { self.with_tags(rest, now).await };
-                selected.map_or_else(Found::Failed, |selected| Found::Resources([selected, made].concat()))
+        let found = async {
+            if survey == Survey::Tags {
+                let mut tags: Vec<_> =
+                    self.bulk_tags(now).await?.iter().map(|(id, tags)| (id.clone(), tags.clone())).collect();
+                tags.sort_unstable();
+                return Ok(Found::Tags(tags));
             }
-            Ok(Found::Mappings(mappings)) => Found::Mappings(self.of_selected(mappings)),
-            other => other.unwrap_or_else(Found::Failed),
-        }
+            Ok(match self.backend.survey(survey, account).await? {
+                Found::Resources(listings) => Found::Resources(self.choose(listings, awaited, now).await?),
+                Found::Partly(listings, failure) => Found::Partly(self.choose(listings, awaited, now).await?, failure),
+                Found::Mappings(mappings) => Found::Mappings(self.of_selected(mappings, now).await?),
+                other => other,
+            })
+        };
+        found.await.unwrap_or_else(Found::Failed)
     }
 
     /// Marks the mappings that share a function, and unties those whose unlisted source was not selected.
-    fn of_selected(&self, mut mappings: Vec<Mapping>) -> Vec<Mapping> {
+    async fn of_selected(&self, mut mappings: Vec<Mapping>, now: Time) -> Result<Vec<Mapping>, Failure> {
         let mut enabled = HashMap::<Text, usize>::new();
         for mapping in mappings.iter().filter(|mapping| !mapping.is_disabled()) {
             *enabled.entry(mapping.function.clone()).or_default() += 1;
@@ -62,37 +62,17 @@ impl Fetcher {
         for mapping in &mut mappings {
             mapping.shares_function =
                 enabled.get(&mapping.function).is_some_and(|&count| count > usize::from(!mapping.is_disabled()));
-            mapping.source.take_if(|source| {
-                !(source.kind.is_listed() || self.selection.admits(&source.name) && self.selection.tags.is_empty())
-            });
         }
-        mappings
-    }
-
-    pub fn tagged(&self) -> MutexGuard<'_, Tagged> {
-        self.tagged.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    async fn with_tags(&self, listings: Vec<Listing>, now: Time) -> Result<Vec<Listing>, Failure> {
-        self.tagged().forget_old(now);
-        let check = async |listing: Listing| {
-            if let Some(is_chosen) = self.tagged().is_chosen(&listing.id) {
-                return Ok(is_chosen.then_some(listing));
+        let is_unlisted = |source: &ResourceId| !source.kind.is_listed();
+        let sources: Vec<_> =
+            mappings.iter().filter_map(|mapping| mapping.source.clone()).filter(is_unlisted).collect();
+        if !sources.is_empty() {
+            let mut chosen = self.chosen(sources.iter(), now).await?.into_iter();
+            for mapping in &mut mappings {
+                mapping.source.take_if(|source| is_unlisted(source) && chosen.next() == Some(false));
             }
-            let reply = self.read(&Resource::new(listing.id.clone(), 0, Origin::Listed), Aspect::Tags).await;
-            let is_chosen = match &reply {
-                Reply::Tags(tags) => self.selection.admits_tags(tags),
-                Reply::Failed(_, failure) if !failure.cause.is_refusal() => return Err(failure.clone()),
-                // One whose tags are hidden might be wanted, and leaving it out would hide its trouble.
-                Reply::Failed(_, failure) => failure.cause == Fault::Denied,
-                _ => false,
-            };
-            self.tagged().remember(listing.id.clone(), is_chosen, reply, now);
-            Ok(is_chosen.then_some(listing))
-        };
-        let checked =
-            stream::iter(listings.into_iter().filter(|listing| listing.id.kind.is_core())).map(check).buffered(8);
-        Ok(checked.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+        }
+        Ok(mappings)
     }
 
     pub async fn read(&self, resource: &Resource, aspect: Aspect) -> Reply {

@@ -3,6 +3,7 @@
 mod backend;
 mod budget;
 pub mod checkup;
+mod choose;
 mod clock;
 mod fetch;
 mod lane;
@@ -13,12 +14,11 @@ mod poller;
 mod schedule;
 mod selection;
 mod surveys;
-mod tagged;
 
-pub use backend::{Answer, Backend, Meter};
+pub use backend::{Answer, Backend, Meter, billed_metrics};
 pub use budget::{Allowance, Budget, Spending};
 pub use clock::Clock;
 pub use past::Past;
 pub use poller::{Poller, Watch};
 pub use schedule::{Purpose, Schedule};
-pub use selection::{Selection, TagFilter};
+pub use selection::Selection;

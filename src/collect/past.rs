@@ -27,10 +27,10 @@ impl Backend for Past {
                     }
                 }
                 Found::Alarms(alarms) => alarms.iter_mut().for_each(|alarm| alarm.state = "UNKNOWN".into()),
-                Found::Resources(listings) => {
+                Found::Resources(listings) | Found::Partly(listings, _) => {
                     listings.iter_mut().filter_map(|listing| listing.settings.as_mut()).for_each(forget_state);
                 }
-                Found::Account(_) | Found::Readers(_) | Found::Failed(_) => {}
+                Found::Account(_) | Found::Readers(_) | Found::Tags(_) | Found::Failed(_) => {}
             }
             found
         };

@@ -68,11 +68,12 @@ impl Poller {
         !self.surveyed.is_empty() || !self.replies.is_empty()
     }
 
-    /// Whether all that is left to read is more details than their quotas let through at once.
-    pub fn has_only_a_backlog_of_details(&self) -> bool {
-        !self.waiting.is_empty()
-            && self.surveying.is_empty()
-            && self.reading.len() == self.details.values().sum::<usize>()
+    /// Whether a report may go without all that is still out: surveys that it can spare, and more details than
+    /// their quotas let through at once.
+    pub fn has_only_extras(&self, can_spare: impl Fn(TargetId, Survey) -> bool, can_spare_details: bool) -> bool {
+        let are_details = self.reading.len() == self.details.values().sum::<usize>();
+        self.surveying.iter().all(|&(target, survey)| can_spare(target, survey))
+            && (self.reading.is_empty() || (can_spare_details && are_details && !self.waiting.is_empty()))
     }
 
     pub fn note_changes(&mut self, changed: &BTreeSet<ResourceId>) {
@@ -192,8 +193,8 @@ impl Poller {
                 self.surveying.remove(&(*target, *survey));
                 self.swept = None;
                 match (survey, found) {
-                    (_, Found::Failed(failure)) => log(None, failure),
-                    (Survey::List(kind), _) => self.replies.extend(self.fetchers[*target].tagged().take_untold(*kind)),
+                    (_, Found::Failed(failure) | Found::Partly(_, failure)) => log(None, failure),
+                    (Survey::List(kind), _) => self.replies.extend(self.fetchers[*target].tags.take_untold(*kind)),
                     _ => {}
                 }
             }
@@ -209,19 +210,13 @@ impl Poller {
         self.surveyed.drain(..).chain(Fact::reads(std::mem::take(&mut self.replies))).collect()
     }
 
-    /// Gives up on every call still out. Those that were needed have timed out.
-    pub fn abandon(&mut self, snapshot: &Snapshot) {
+    /// Gives up on every call still out. Those that were needed have timed out, for this reason.
+    pub fn abandon(&mut self, snapshot: &Snapshot, reason: &str) {
         self.calls.clear();
-        let late = |operation| {
-            Failure::new(
-                operation,
-                Fault::Timeout,
-                "it had not finished by the deadline; raise --timeout, or watch less",
-            )
-        };
+        let late = |operation| Failure::new(operation, Fault::Timeout, reason);
         for (target, survey) in self.surveying.drain() {
             let operation = match survey {
-                Survey::List(kind) if kind.is_core() && !self.fetchers[target].tagged().is_empty() => {
+                Survey::List(kind) if kind.is_core() && self.fetchers[target].tags.are_read_singly() => {
                     permissions::read_operation(kind, Aspect::Tags)
                 }
                 _ => permissions::survey_operation(survey),

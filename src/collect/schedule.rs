@@ -44,6 +44,8 @@ pub struct Schedule<'a> {
     pub focus: &'a Focus,
     /// Whether the audit screen has been opened, or is the purpose.
     pub auditing: bool,
+    /// Whether tags decide how resources are judged.
+    pub needs_tags: bool,
     pub allowance: Allowance,
 }
 
@@ -94,7 +96,8 @@ impl Schedule<'_> {
                     && (is_close(attention) || !resource.verdict.wants.contains(&aspect))
             }
             Aspect::Metrics => resource.is_glanced && is_close(attention),
-            Aspect::Outlets | Aspect::Functions | Aspect::Redrive | Aspect::Tags => true,
+            Aspect::Tags => !(self.needs_tags && self.purpose == Purpose::Report),
+            Aspect::Outlets | Aspect::Functions | Aspect::Redrive => true,
             _ => false,
         };
         match (is_detail, is_close(attention) || resource.verdict.state.is_trouble()) {
@@ -199,7 +202,8 @@ impl Schedule<'_> {
             }
             Aspect::Tags => {
                 let is_shown = attention == Attention::Selected || resource.verdict.state.is_trouble();
-                (kind.is_core() && is_shown && self.purpose == Purpose::Watch, HOUR)
+                let is_wanted = is_shown || self.needs_tags || self.focus.wants_tags;
+                (is_wanted && kind.is_core() && self.snapshot.has_bulk_tags(resource) == Some(false), HOUR)
             }
         };
         wanted.then_some(interval)

@@ -4,7 +4,7 @@ use super::{Purpose, Schedule};
 use crate::model::{Aspect, DAY, Kind, MINUTE, Resource, Seconds, Survey, Target, TargetId};
 
 /// How long first verdicts wait to learn of consumers, and of DLQs that only topics and rules name.
-const CONTEXT_WAIT: Seconds = 5;
+const CONTEXT_WAIT: Seconds = 3;
 /// Up to this many resources, even the empty ones are read in full at the start.
 const SMALL_ACCOUNT: usize = 250;
 /// Past this many streams, describing each would hold the verdicts up for seconds.
@@ -42,8 +42,9 @@ impl Schedule<'_> {
                 overview.note(resource);
             }
         }
-        let is_early = self.snapshot.first_seen.is_some_and(|at| (self.now - at).abs() < CONTEXT_WAIT);
+
         let finish = |((size, overview), target): ((usize, Overview), &Target)| {
+            let is_early = (self.now - target.since).abs() < CONTEXT_WAIT;
             let untried: Vec<_> = self
                 .wanted_surveys(target, overview)
                 .into_iter()
@@ -71,7 +72,7 @@ impl Schedule<'_> {
                 Survey::Mappings if overview.doubts_mappings => 15,
                 Survey::List(Kind::Queue | Kind::Stream) => MINUTE,
                 Survey::Mappings | Survey::List(Kind::Rule | Kind::Pipe) => 2 * MINUTE,
-                Survey::List(_) | Survey::Alarms | Survey::Readers | Survey::StreamQueues => 15 * MINUTE,
+                Survey::List(_) | Survey::Alarms | Survey::Readers | Survey::StreamQueues | Survey::Tags => 15 * MINUTE,
                 Survey::Identity if target.lists_core() => DAY,
                 // With no list each minute, this free call is what shows that AWS can still be reached.
                 Survey::Identity => MINUTE,
@@ -90,6 +91,7 @@ impl Schedule<'_> {
         let lists = kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind));
         let others = [
             (Survey::Identity, true),
+            (Survey::Tags, true),
             (Survey::Mappings, kinds.is_empty() || kinds.iter().any(|kind| kind.is_core() || kind.is_stream())),
             (Survey::Alarms, self.purpose != Purpose::Report),
             (Survey::Readers, overview.streams > 0),

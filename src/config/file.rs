@@ -8,13 +8,13 @@ use serde::Deserialize;
 use super::{
     Config, Notify, TargetConfig,
     table::Table,
-    tuning::{Override, Rules, Thresholds, treatments},
+    tuning::{Layer, Rules, Thresholds, treatments},
     values::{Age, Budget, Choice, Dollars, Form, List, Parsed, Region, Switch, Typed},
 };
 use crate::{
-    collect::{Selection, Spending, TagFilter},
+    collect::Spending,
     model::{Check, Kind, Prices, Zone},
-    rules::{Pattern, Policies, Tuning},
+    rules::{Clause, Pattern, Policies, TagFilter, Tuning},
     ui::{Action, Key, Keys},
 };
 
@@ -40,7 +40,7 @@ pub struct File {
     rules: Rules,
     /// Later entries win.
     #[serde(rename = "override")]
-    overrides: Vec<Override>,
+    overrides: Vec<Layer>,
     audit: Audit,
     notify: NotifyTable,
     /// The keys for an action, in place of its own.
@@ -63,8 +63,8 @@ struct PricesTable {
 struct Target {
     profile: Option<Typed<Parsed<String>>>,
     regions: List<Region>,
-    /// Globs on whole names. Without any, everything is watched.
-    include: List<Parsed<Pattern>>,
+    /// Filters, in which a plain word is a whole name or label. Without any, everything is watched.
+    include: List<Parsed<Clause>>,
     exclude: List<Parsed<Pattern>>,
     /// KEY or KEY=GLOB. All must match.
     tags: List<Parsed<TagFilter>>,
@@ -126,7 +126,10 @@ impl From<File> for Config {
                 prices: file.prices.into(),
             },
             targets: file.target.into_iter().map(Into::into).collect(),
-            policies: Arc::new(Policies { base, overrides: file.overrides.into_iter().map(Into::into).collect() }),
+            policies: Arc::new(Policies {
+                base,
+                overrides: file.overrides.into_iter().map(|Layer(filter, tuning)| (filter, tuning)).collect(),
+            }),
             reads_function_timeouts: or(file.audit.function_timeouts, false),
             notify: file.notify.into(),
             keys: file.keys.0,
@@ -148,12 +151,12 @@ impl From<PricesTable> for Prices {
 
 impl From<Target> for TargetConfig {
     fn from(target: Target) -> Self {
-        let selection =
-            Selection { include: target.include.0, exclude: target.exclude.0, tags: target.tags.0, named: Vec::new() };
         Self {
             profile: target.profile.map(|profile| profile.0),
             regions: target.regions.0,
-            selection,
+            include: target.include.0,
+            exclude: target.exclude.0,
+            tags: target.tags.0,
             kinds: target.kinds.0,
         }
     }

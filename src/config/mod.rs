@@ -20,9 +20,9 @@ pub use document::FileError;
 use file::File;
 
 use crate::{
-    collect::{Selection, Spending},
+    collect::Spending,
     model::{Kind, Zone},
-    rules::Policies,
+    rules::{Clause, Pattern, Policies, TagFilter},
     ui::Keys,
 };
 
@@ -47,7 +47,9 @@ pub struct Config {
 pub struct TargetConfig {
     pub profile: Option<String>,
     pub regions: Vec<String>,
-    pub selection: Selection,
+    pub include: Vec<Clause>,
+    pub exclude: Vec<Pattern>,
+    pub tags: Vec<TagFilter>,
     /// All, if empty.
     pub kinds: Vec<Kind>,
 }

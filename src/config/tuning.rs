@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{Check, Role, Rule, Seconds, Severity, Signal, Text},
-    rules::{Level, LevelsPatch, Pattern, Tuning},
+    rules::{Clause, Filter, Level, LevelsPatch, TagFilter, Tuning},
 };
 
 /// A threshold in some unit, or `off`.
@@ -165,9 +165,12 @@ fn patch<F: Form<Value = f64>, const FLOOR: bool>(threshold: Option<&Threshold<F
 with_thresholds!(Thresholds {});
 
 with_thresholds!(Override {
-    /// Globs on whole names.
-    #[serde(rename = "match")]
-    patterns: List<Parsed<Pattern>>,
+    /// Filters, in which a plain word is a whole name or label.
+    #[serde(default, rename = "match")]
+    clauses: List<Parsed<Clause>>,
+    /// KEY or KEY=GLOB. All must match.
+    #[serde(default)]
+    tags: List<Parsed<TagFilter>>,
     /// A severity for a rule, or "off".
     #[serde(default)]
     rules: Rules,
@@ -178,22 +181,41 @@ with_thresholds!(Override {
     role: Option<Typed<Choice<Role>>>,
     owner: Option<String>,
     runbook: Option<String>,
+    /// The short name to show.
+    label: Option<String>,
+    /// What goes wrong for people when it fails.
+    impact: Option<String>,
 });
 
-impl From<Override> for (Vec<Pattern>, Tuning) {
-    fn from(entry: Override) -> Self {
+/// An override that says what it is for.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "Override")]
+#[schemars(inline, with = "Override")]
+pub struct Layer(pub Filter, pub Tuning);
+
+impl TryFrom<Override> for Layer {
+    type Error = &'static str;
+
+    fn try_from(entry: Override) -> Result<Self, Self::Error> {
         let thresholds = entry.tuning();
-        let (owner, runbook) = (entry.owner.map(Text::from), entry.runbook.map(Text::from));
-        (
-            entry.patterns.0,
+        let filter: Filter = entry.clauses.0.into_iter().chain(entry.tags.0.into_iter().map(Clause::from)).collect();
+        if filter.clauses().all(|clause| *clause == Clause::default()) {
+            return Err("an override needs `match` or `tags`");
+        }
+        let [owner, runbook, label, impact] =
+            [entry.owner, entry.runbook, entry.label, entry.impact].map(|text| text.map(Text::from));
+        Ok(Self(
+            filter,
             Tuning {
                 rules: treatments(entry.rules),
                 ignored_checks: entry.ignore_checks.0,
                 role: entry.role.map(|role| role.0),
                 owner,
                 runbook,
+                label,
+                impact,
                 ..thresholds
             },
-        )
+        ))
     }
 }

@@ -17,6 +17,7 @@ pub struct Entry {
     pub dlqs: Vec<Arc<Resource>>,
     /// Whether this is a DLQ that is shown on its source's row.
     pub is_folded: bool,
+    pub is_in_scope: bool,
     pub state: State,
 }
 
@@ -29,7 +30,7 @@ pub struct Cited<'a> {
 
 impl Cited<'_> {
     /// Whether it only says again what an earlier finding on the same thing has said.
-    pub fn echoes(self, earlier: Self) -> bool {
+    fn echoes(self, earlier: Self) -> bool {
         let (own, other) = (self.finding, earlier.finding);
         self.resource.id == earlier.resource.id
             && (&own.part, own.symptom) == (&other.part, other.symptom)
@@ -50,7 +51,7 @@ impl Entry {
         let dlqs = resource.dead_letter_queues().filter_map(|dlq| snapshot.resources.get(dlq));
         let dlqs: Vec<_> = dlqs.filter(|dlq| folds(dlq, snapshot)).cloned().collect();
         let state = dlqs.iter().map(|dlq| dlq.verdict.state).fold(resource.verdict.state, State::max);
-        Self { resource: Arc::clone(resource), dlqs, is_folded: folds(resource, snapshot), state }
+        Self { resource: Arc::clone(resource), dlqs, is_folded: folds(resource, snapshot), is_in_scope: true, state }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Resource> {
@@ -71,6 +72,22 @@ impl Entry {
         let headlines =
             || self.members().filter_map(|resource| Some(Cited { resource, finding: resource.verdict.headline()? }));
         headlines().min_by_key(|cited| (!cited.finding.is_alert(), cited.finding.rule != Rule::NoData))
+    }
+
+    /// The findings that each say something new, the headline first, and those that only echo one of them.
+    pub fn told(&self) -> (Vec<Cited<'_>>, Vec<Cited<'_>>) {
+        let headline = self.headline();
+        let (mut told, mut echoes) = (Vec::from_iter(headline), Vec::new());
+        for cited in
+            self.findings().filter(|cited| headline.is_none_or(|first| !std::ptr::eq(first.finding, cited.finding)))
+        {
+            if told.iter().any(|earlier| cited.echoes(*earlier)) {
+                echoes.push(cited);
+            } else {
+                told.push(cited);
+            }
+        }
+        (told, echoes)
     }
 
     /// What looks odd and is not yet sure, if nothing worse stands.
@@ -101,6 +118,10 @@ impl Entry {
         }
         let comes_first = !is_urgent(headline) && self.resource.verdict.alerts().any(is_urgent);
         Some(format!("{}{}", if comes_first { "Raise retention now. " } else { "" }, headline.advice))
+    }
+
+    pub fn is_clearing(&self) -> bool {
+        self.state.is_trouble() && self.alerts().all(|it| it.finding.is_clearing())
     }
 
     pub fn is_loading(&self) -> bool {
@@ -166,7 +187,7 @@ impl Entry {
         let ceiling = verdict.forecast.ceiling_at.filter(|&at| at > now);
         let done = verdict.forecast.drained_at.or_else(|| self.redriving()?.verdict.forecast.drained_at);
         match (self.loss_in(now), ceiling, done) {
-            _ if self.state.is_trouble() && self.alerts().all(|it| it.finding.is_clearing()) => "clearing".into(),
+            _ if self.is_clearing() => "clearing".into(),
             _ if verdict.freshness() > Freshness::Loading => String::new(),
             (Some(0), ..) => "losing data".into(),
             (Some(left), _, Some(at)) if at - now < left => format!("done {}", roughly(at.since(now))),

@@ -6,6 +6,7 @@ pub mod live;
 mod plot;
 mod problems;
 mod remedy;
+mod scope;
 mod summary;
 
 use std::{cmp::Reverse, sync::Arc};
@@ -18,7 +19,7 @@ pub use remedy::command;
 use strum::IntoEnumIterator;
 pub use summary::summary;
 
-use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Seconds, Snapshot, State, Time};
+use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Seconds, Snapshot, State, TargetId, Time};
 
 /// This many resources going bad within [`TOGETHER`] suggests one cause for all.
 const MANY: usize = 5;
@@ -29,6 +30,8 @@ pub struct Digest {
     pub snapshot: Arc<Snapshot>,
     /// One for each resource, in the order of their ids.
     pub entries: Vec<Entry>,
+    /// Those in scope.
+    targets: Vec<TargetId>,
     pub problems: Vec<ProblemGroup>,
     pub state: State,
 }
@@ -36,7 +39,13 @@ pub struct Digest {
 impl Digest {
     pub fn new(snapshot: Arc<Snapshot>) -> Self {
         let entries = snapshot.resources.values().map(|resource| Entry::new(resource, &snapshot)).collect();
-        Self { entries, problems: problems::grouped(&snapshot), state: snapshot.state(), snapshot }
+        Self {
+            entries,
+            targets: (0..snapshot.targets.len()).collect(),
+            problems: problems::grouped(&snapshot, |_| true),
+            state: snapshot.state(),
+            snapshot,
+        }
     }
 
     pub fn position(&self, id: &ResourceId) -> Option<usize> {
@@ -49,7 +58,7 @@ impl Digest {
 
     /// The entries that have a row of their own.
     pub fn rows(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| !entry.is_folded)
+        self.in_scope().filter(|entry| !entry.is_folded)
     }
 
     pub fn worst_first(&self) -> Vec<&Entry> {
@@ -66,7 +75,7 @@ impl Digest {
     }
 
     pub fn loading(&self) -> usize {
-        self.snapshot.iter().filter(|resource| resource.verdict.is_loading()).count()
+        self.in_scope().filter(|entry| entry.resource.verdict.is_loading()).count()
     }
 
     /// A warning for a past moment of which CloudWatch knows nothing.
@@ -77,13 +86,17 @@ impl Digest {
 
     /// One line for all that cannot be seen and that the user may well do without.
     pub fn quiet_note(&self) -> Option<String> {
-        let counted = self.snapshot.iter().filter(|resource| resource.verdict.is_from_counts).count();
+        let counted = self
+            .in_scope()
+            .filter(|entry| entry.resource.verdict.is_from_counts && !entry.resource.is_dead_letter_queue())
+            .count();
         problems::quiet_note(&self.problems, counted)
     }
 
     /// The soonest loss among what is in trouble.
     pub fn first_loss(&self) -> Option<(Time, &Resource)> {
-        let troubled = self.snapshot.iter().filter(|resource| resource.verdict.state.is_trouble());
+        let troubled =
+            self.in_scope().map(|entry| &*entry.resource).filter(|resource| resource.verdict.state.is_trouble());
         let losses =
             troubled.filter(|it| !it.is_dead_letter_queue() || it.verdict.finding(Rule::DlqExpiring).is_some());
         losses
@@ -115,17 +128,21 @@ impl Digest {
 
     /// Where a resource is, in as few words as tell the targets apart. Empty if there is only one.
     pub fn place(&self, resource: &Resource) -> String {
-        let targets = &self.snapshot.targets;
-        let Some(own) = targets.get(resource.target) else { return String::new() };
+        let Some(own) = self.snapshot.targets.get(resource.target) else { return String::new() };
         let who = own.label.profile.as_deref().unwrap_or(&resource.id.scope.account);
-        let who = targets.iter().any(|other| other.label.profile != own.label.profile).then_some(who);
+        let who = self.targets().any(|other| other.label.profile != own.label.profile).then_some(who);
         let region =
-            targets.iter().any(|other| other.label.region != own.label.region).then_some(own.label.region.as_str());
-        who.into_iter().chain(region).collect::<Vec<_>>().join(" ")
+            self.targets().any(|other| other.label.region != own.label.region).then_some(own.label.region.as_str());
+        // A label that would otherwise be shared has its Region in it already.
+        who.into_iter()
+            .chain(region)
+            .filter(|word| !resource.label.split(' ').skip(1).any(|own| own == *word))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
-    /// The name, with its place if there are several.
+    /// The label, with its place if there are several.
     pub fn title(&self, resource: &Resource) -> String {
-        format!("{} {}", resource.id.name, self.place(resource)).trim_end().into()
+        format!("{} {}", resource.label, self.place(resource)).trim_end().into()
     }
 }

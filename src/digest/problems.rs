@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    model::{Failure, Fault, Operation, Snapshot, Text, Time, units::plural},
+    model::{Failure, Fault, Operation, Problem, Snapshot, Text, Time, units::plural},
     services::permissions,
 };
 
@@ -16,6 +16,8 @@ pub struct ProblemGroup {
     pub blinding: bool,
     /// Whether resources are watched only because the tags that would choose them are hidden.
     pub hides_choice: bool,
+    /// Whether its resources are left out altogether, which its message explains.
+    pub is_unwatched: bool,
 }
 
 impl ProblemGroup {
@@ -30,22 +32,27 @@ impl ProblemGroup {
     }
 
     pub fn consequence(&self) -> String {
+        if self.is_unwatched {
+            return "It is not watched.".into();
+        }
         format!("Without it, {}.", permissions::permission(self.failure.operation).without)
     }
 
     /// Whether it is only a permission that the user may well do without.
     pub fn is_quiet(&self) -> bool {
-        !self.blinding && !self.hides_choice && self.failure.cause == Fault::Denied
+        !self.blinding && !self.hides_choice && self.failure.cause == Fault::Denied && !self.is_unwatched
     }
 }
 
-pub fn grouped(snapshot: &Snapshot) -> Vec<ProblemGroup> {
+pub fn grouped(snapshot: &Snapshot, is_shown: impl Fn(&Problem) -> bool) -> Vec<ProblemGroup> {
     let mut groups = BTreeMap::new();
-    for problem in snapshot.problems() {
-        let key = (!problem.blinding, problem.failure.cause, problem.failure.operation, problem.target);
+    for problem in snapshot.problems().into_iter().filter(is_shown) {
+        let is_unwatched = problem.resource.as_ref().is_some_and(|id| snapshot.unwatched.contains_key(id));
+        let key = (!problem.blinding, is_unwatched, problem.failure.cause, problem.failure.operation, problem.target);
         let target = snapshot.targets.get(problem.target);
         let reads_tags = matches!(problem.failure.operation, Operation::ListQueueTags | Operation::ListTagsForStream);
         let group = groups.entry(key).or_insert_with(|| ProblemGroup {
+            is_unwatched,
             hides_choice: reads_tags
                 && problem.failure.cause == Fault::Denied
                 && target.is_some_and(|it| it.label.by_tag),
@@ -56,7 +63,8 @@ pub fn grouped(snapshot: &Snapshot) -> Vec<ProblemGroup> {
             blinding: problem.blinding,
         });
         group.since = group.since.min(problem.since);
-        let name = problem.resource.map(|id| id.name).filter(|name| group.resources.last() != Some(name));
+        let name =
+            problem.resource.map(|id| snapshot.label(&id).clone()).filter(|name| group.resources.last() != Some(name));
         group.resources.extend(name);
     }
     groups.into_values().collect()

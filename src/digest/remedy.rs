@@ -5,7 +5,10 @@ use crate::model::{DAY, HOUR, Remedy, Resource, Seconds, Snapshot, Target};
 pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Option<String> {
     let (id, name) = (&resource.id, resource.id.name.to_string());
     let set_attribute = |key: &str, value: Seconds| {
-        ("sqs set-queue-attributes", vec![("queue-url", id.queue_url()), ("attributes", format!("{key}={value}"))])
+        (
+            "sqs set-queue-attributes",
+            vec![("queue-url", snapshot.queue_url(resource)), ("attributes", format!("{key}={value}"))],
+        )
     };
     let (operation, mut options) = match remedy {
         Remedy::RaiseRetention => match resource.stream() {

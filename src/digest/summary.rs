@@ -11,20 +11,22 @@ pub fn summary(digest: &Digest, entry: &Entry, policy: &Policy, zone: Zone) -> S
     let title = format!(
         "{state} {} {} ({} {}) at {}",
         id.kind,
-        id.name,
+        resource.label,
         id.scope.account,
         id.scope.region,
         zone.moment(now, now)
     );
     let closing = [
+        labelled("Impact", policy.impact(resource).map(|impact| impact.to_string())),
         labelled("Outlook", Some(entry.outlook(now))),
         labelled("Next", entry.advice()),
         labelled("Owner", policy.owner(resource).map(|owner| owner.to_string())),
         labelled("Runbook", policy.runbook(resource).map(|runbook| runbook.to_string())),
+        labelled("Name", (resource.label != id.name).then(|| id.name.to_string())),
     ];
     [title]
         .into_iter()
-        .chain(entry.alerts().take(3).map(alert))
+        .chain(entry.told().0.into_iter().filter(|cited| cited.finding.is_alert()).take(3).map(alert))
         .chain(closing.into_iter().flatten())
         .collect::<Vec<_>>()
         .join("\n")

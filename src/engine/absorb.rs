@@ -4,8 +4,8 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{Engine, events, links};
 use crate::model::{
-    Aspect, Counts, DAY, Failure, Fault, Found, Freshness, Kind, Listing, MINUTE, Metric, Metrics, Mode, Origin, Read,
-    Reply, Resource, ResourceId, Seconds, Settings, State, StreamReader, Survey, TargetId, Text, Time,
+    Alarm, Aspect, Counts, DAY, Failure, Fault, Found, Freshness, Kind, Listing, MINUTE, Metric, Metrics, Mode, Origin,
+    Outage, Read, Reply, Resource, ResourceId, Seconds, Settings, State, StreamReader, Survey, TargetId, Text, Time,
 };
 
 /// For how long a fan-out reader that has gone and deregistered keeps its alert.
@@ -21,17 +21,20 @@ impl Engine {
         let read = target.surveys.entry(survey).or_default();
         match found {
             Found::Failed(failure) => read.fail(now, failure),
+            Found::Partly(_, failure) => {
+                read.succeeded = Some(now);
+                read.fail(now, failure);
+            }
             _ => read.succeed(now),
         }
-        if survey == Survey::Readers {
-            self.dirty.extend(self.snapshot.resources.keys().filter(|id| id.kind == Kind::Stream).cloned());
-        }
-        if survey == Survey::Mappings {
+        let awaits_it = |it: &&Arc<Resource>| match survey {
+            Survey::Tags => it.verdict.wants.contains(&Aspect::Tags),
+            Survey::Readers => it.id.kind == Kind::Stream,
             // A stall's cause waits for a fresh look at the triggers.
-            let stalled =
-                self.snapshot.resources.values().filter(|it| !it.mappings.is_empty() && it.verdict.state.is_trouble());
-            self.dirty.extend(stalled.map(|resource| resource.id.clone()));
-        }
+            Survey::Mappings => !it.mappings.is_empty() && it.verdict.state.is_trouble(),
+            _ => false,
+        };
+        self.dirty.extend(self.snapshot.resources.values().filter(awaits_it).map(|resource| resource.id.clone()));
         match (survey, found) {
             (_, Found::Account(account)) => {
                 target.account = Some(account.clone());
@@ -42,6 +45,9 @@ impl Engine {
                 (attachments.mappings, self.links_are_stale) = (Arc::new(mappings.clone()), true);
             }
             (_, Found::Alarms(alarms)) if *attachments.alarms != *alarms => {
+                target.broad_alarms = Arc::new(
+                    alarms.iter().filter(|alarm| alarm.resource.name.as_str() == Alarm::EVERY).cloned().collect(),
+                );
                 (attachments.alarms, self.links_are_stale) = (Arc::new(alarms.clone()), true);
             }
             (_, Found::Readers(readers))
@@ -50,17 +56,24 @@ impl Engine {
                 attachments.readers.insert(survey, Arc::new(readers.clone()));
                 self.links_are_stale = true;
             }
-            (Survey::List(kind), Found::Resources(listings)) => {
+            (_, Found::Tags(tags)) if *attachments.tags != *tags => {
+                attachments.tags = Arc::new(tags.clone());
+                self.retag(index);
+            }
+            (Survey::List(kind), Found::Resources(listings) | Found::Partly(listings, _)) => {
                 target.account = target.account.take().or_else(|| Some(listings.first()?.id.scope.account.clone()));
-                self.absorb_list(index, kind, listings);
+                target.queue_prefix =
+                    listings.first().and_then(|first| first.url_prefix.clone()).or(target.queue_prefix.take());
+                self.absorb_list(
+                    index,
+                    kind,
+                    listings,
+                    if let Found::Partly(_, failure) = found { Some(failure) } else { None },
+                );
             }
             // These kinds' settings come with their list, so they grow stale with it.
             (Survey::List(kind @ (Kind::Rule | Kind::Pipe)), Found::Failed(failure)) => {
-                let failed = Reply::Failed(
-                    Aspect::Settings,
-                    Failure { cause: failure.cause.min(Fault::Denied), ..failure.clone() },
-                );
-                self.ids_of(index, kind).iter().for_each(|id| self.absorb_reply(id, &failed));
+                self.ids_of(index, kind).iter().for_each(|id| self.absorb_reply(id, &unlisted(failure)));
             }
             _ => {}
         }
@@ -72,15 +85,38 @@ impl Engine {
         listed.map(|resource| resource.id.clone()).collect()
     }
 
-    fn absorb_list(&mut self, target: TargetId, kind: Kind, listings: &[Listing]) {
+    fn retag(&mut self, target: TargetId) {
+        // One that was read alone is another account's, or was read when the bulk read was failing.
+        let is_covered = |it: &&mut Arc<Resource>| {
+            it.target == target && (it.read(Aspect::Tags).succeeded.is_none() || it.origin == Origin::Listed)
+        };
+        for resource in self.snapshot.resources.values_mut().filter(is_covered) {
+            let tags = self.attachments[target].tags_of(&resource.id);
+            if tags != resource.tags {
+                Arc::make_mut(resource).tags = tags;
+                self.dirty.insert(resource.id.clone());
+                self.labels_are_stale = true;
+            }
+        }
+    }
+
+    /// With a `failure` the list is not whole, and so says nothing of what it leaves out.
+    fn absorb_list(&mut self, target: TargetId, kind: Kind, listings: &[Listing], failure: Option<&Failure>) {
         if kind.is_core() {
             self.snapshot.last_good_read = Some(self.snapshot.now);
         }
         let listed: HashSet<_> = listings.iter().map(|listing| &listing.id).collect();
         for id in self.ids_of(target, kind).iter().filter(|id| !listed.contains(id)) {
-            self.forget(id);
+            match failure {
+                None => self.forget(id),
+                Some(failure) if !kind.is_core() => self.absorb_reply(id, &unlisted(failure)),
+                Some(_) => {}
+            }
         }
-        for Listing { id, settings } in listings {
+        self.snapshot
+            .unwatched
+            .retain(|id, (own, outage)| (*own, id.kind, outage.failure.cause) != (target, kind, Fault::Gone));
+        for Listing { id, settings, .. } in listings {
             self.watch(id, target, Origin::Listed);
             if let Some(settings) = settings {
                 self.absorb_reply(id, &Reply::Settings(Box::new(settings.clone()), None));
@@ -93,16 +129,13 @@ impl Engine {
         let Some(resource) = self.snapshot.resources.get_mut(id).map(Arc::make_mut) else { return };
         if let Reply::Failed(_, failure) = reply {
             resource.reads[aspect as usize].fail(now, failure);
-            // One that was in trouble stays, unknown, until a list agrees that it has gone.
-            let can_go = resource.origin == Origin::Implied
-                || (resource.origin == Origin::Listed && !resource.verdict.state.is_trouble());
-            if aspect == Aspect::Settings && failure.cause == Fault::Gone && can_go {
-                self.forget(id);
-                self.snapshot.missing.insert(id.clone());
-            }
             self.dirty.insert(id.clone());
+            if aspect == Aspect::Settings {
+                self.let_go(id, failure);
+            }
             return;
         }
+        self.labels_are_stale |= matches!(reply, Reply::Tags(tags) if *tags != resource.tags);
         resource.reads[aspect as usize].succeed(now);
         if aspect.is_essential() {
             self.snapshot.last_good_read = Some(now);
@@ -129,6 +162,39 @@ impl Engine {
             self.update_links(id, &before);
         }
     }
+
+    /// Stops watching what does not exist, and another account's DLQ that was never ours to see.
+    /// One that was in trouble stays, unknown, until a list agrees that it has gone.
+    fn let_go(&mut self, id: &ResourceId, failure: &Failure) {
+        let Some(resource) = self.snapshot.get(id) else { return };
+        let own = self.snapshot.targets.get(resource.target).and_then(|target| target.account.as_ref());
+        let is_foreign = own.is_some_and(|own| *own != id.scope.account) && resource.settings.is_none();
+        let note = match (failure.cause, resource.origin) {
+            (Fault::Gone, Origin::Implied) => None,
+            (Fault::Gone, Origin::Listed) if !resource.verdict.state.is_trouble() => {
+                Some("it was listed, and then did not exist".into())
+            }
+            (Fault::Denied, Origin::Implied) if is_foreign => {
+                Some(format!("it is a DLQ in account {}, and only its owner can let it be read", id.scope.account))
+            }
+            _ => return,
+        };
+        let outage = |note: String| {
+            (
+                resource.target,
+                Outage { failure: Failure { message: note.into(), ..failure.clone() }, since: self.snapshot.now },
+            )
+        };
+        let unwatched = note.map(outage).map(|outage| (id.clone(), outage));
+        self.snapshot.unwatched.extend(unwatched);
+        self.snapshot.missing.extend((failure.cause == Fault::Gone).then(|| id.clone()));
+        self.forget(id);
+    }
+}
+
+/// What a failing list means for one whose settings come with it. It never means that the resource has gone.
+fn unlisted(failure: &Failure) -> Reply {
+    Reply::Failed(Aspect::Settings, Failure { cause: failure.cause.min(Fault::Denied), ..failure.clone() })
 }
 
 fn store(resource: &mut Resource, reply: &Reply, now: Time) {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Engine, events};
 use crate::model::{
-    Alarm, Endpoint, Kind, Link, MINUTE, Mapping, Origin, Relation, Resource, ResourceId, Settings, StreamReader,
+    Alarm, Endpoint, HOUR, Kind, Link, MINUTE, Mapping, Origin, Relation, Resource, ResourceId, Settings, StreamReader,
     Target, TargetId, Text,
 };
 
@@ -111,6 +111,8 @@ impl Engine {
     /// A list shows when a missing DLQ has been made. Where nothing is listed, it is looked for again now and then.
     pub(super) fn recheck_missing(&mut self) {
         let (now, targets) = (self.snapshot.now, &self.snapshot.targets);
+        self.links_are_stale |=
+            self.snapshot.unwatched.extract_if(.., |_, (_, outage)| now - outage.since >= HOUR).count() > 0;
         if self.snapshot.missing.is_empty() {
             self.missing_checked = now;
         } else if now - self.missing_checked >= 5 * MINUTE {
@@ -126,8 +128,10 @@ impl Engine {
     fn imply(&mut self, edges: &[(TargetId, Edge)]) {
         let is_implied = |(target, (_, relation, to)): &&(TargetId, Edge)| {
             let Some(label) = self.snapshot.targets.get(*target).map(|target| &target.label) else { return false };
-            let is_dlq =
-                *relation == Relation::DeadLetters && to.kind == Kind::Queue && !self.snapshot.missing.contains(to);
+            let is_dlq = *relation == Relation::DeadLetters
+                && to.kind == Kind::Queue
+                && !self.snapshot.missing.contains(to)
+                && !self.snapshot.unwatched.contains_key(to);
             to.scope.region == label.region && (is_dlq || (to.kind == Kind::Kms && label.kinds.contains(&Kind::Kms)))
         };
         let implied: BTreeMap<&ResourceId, TargetId> =

@@ -19,7 +19,7 @@ use crate::{
     alerts::{self, Judgement, Occasion},
     model::{
         Alarm, Change, Event, Fact, Finding, Kind, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId,
-        Snapshot, StreamReader, Survey, Target, TargetId, Time,
+        Snapshot, StreamReader, Survey, Tags, Target, TargetId, Time,
     },
     rules::Policies,
     services,
@@ -34,6 +34,7 @@ pub struct Engine {
     attachments: Vec<Attachments>,
     dirty: BTreeSet<ResourceId>,
     links_are_stale: bool,
+    labels_are_stale: bool,
     blindness: Blindness,
     missing_checked: Time,
     /// Alerts from before this engine began, on resources that have not appeared yet.
@@ -49,6 +50,14 @@ struct Attachments {
     mappings: Arc<Vec<Mapping>>,
     alarms: Arc<Vec<Alarm>>,
     readers: BTreeMap<Survey, Arc<Vec<StreamReader>>>,
+    /// In the order of their ids.
+    tags: Arc<Vec<(ResourceId, Tags)>>,
+}
+
+impl Attachments {
+    fn tags_of(&self, id: &ResourceId) -> Tags {
+        self.tags.binary_search_by_key(&id, |(id, _)| id).map(|index| self.tags[index].1.clone()).unwrap_or_default()
+    }
 }
 
 impl Engine {
@@ -60,6 +69,7 @@ impl Engine {
             attachments: Vec::new(),
             dirty: BTreeSet::new(),
             links_are_stale: false,
+            labels_are_stale: false,
             blindness: Blindness::None,
             missing_checked: Time::default(),
             inherited: BTreeMap::new(),
@@ -112,9 +122,13 @@ impl Engine {
         self.snapshot.now = now;
         match &observation.fact {
             Fact::Watching(labels) => {
-                let target = |label| Target { label, account: None, surveys: [].into() };
+                let target = |label| Target::new(label, now);
                 self.snapshot.targets = labels.iter().cloned().map(target).collect();
                 self.attachments = vec![Attachments::default(); labels.len()];
+            }
+            Fact::Added(label) => {
+                self.snapshot.targets.push(Target::new(label.clone(), now));
+                self.attachments.push(Attachments::default());
             }
             Fact::Named { target, id } => self.watch(id, *target, Origin::Named),
             Fact::Surveyed { target, survey, found } => self.absorb_survey(*target, *survey, found),
@@ -140,11 +154,25 @@ impl Engine {
         if std::mem::take(&mut self.links_are_stale) {
             self.relink();
         }
+        if std::mem::take(&mut self.labels_are_stale) {
+            self.relabel();
+        }
+    }
+
+    fn relabel(&mut self) {
+        let labels = self.policies.labels(self.snapshot.iter());
+        for (resource, label) in
+            self.snapshot.resources.values_mut().zip(labels).filter(|(resource, label)| resource.label != *label)
+        {
+            Arc::make_mut(resource).label = label;
+            self.dirty.insert(resource.id.clone());
+        }
     }
 
     pub fn retune(&mut self, policies: Arc<Policies>, prices: Prices) {
         (self.policies, self.prices) = (policies, prices);
         self.news.clear();
+        self.relabel();
         self.dirty.extend(self.snapshot.resources.keys().cloned());
         self.judge(Occasion::Retuned);
     }
@@ -157,13 +185,15 @@ impl Engine {
             Some(_) => {}
             None => {
                 self.snapshot.missing.remove(id);
-                let mut resource = Resource::new(id.clone(), target, origin);
+                self.snapshot.unwatched.remove(id);
+                let tags = self.attachments.get(target).map(|attachments| attachments.tags_of(id)).unwrap_or_default();
+                let mut resource = Resource { tags, ..Resource::new(id.clone(), target, origin) };
                 if let Some(alerts) = self.inherited.remove(id) {
                     inheritance::restore(&mut resource, alerts);
                 }
                 self.snapshot.resources.insert(id.clone(), Arc::new(resource));
                 self.touched.insert(id.clone());
-                self.links_are_stale = true;
+                (self.links_are_stale, self.labels_are_stale) = (true, true);
             }
         }
     }
@@ -171,7 +201,7 @@ impl Engine {
     fn forget(&mut self, id: &ResourceId) {
         if let Some(resource) = self.snapshot.resources.remove(id) {
             self.withdraw(id, resource.verdict.alerts(), "it is no longer there");
-            self.links_are_stale = true;
+            (self.links_are_stale, self.labels_are_stale) = (true, true);
         }
     }
 

@@ -83,6 +83,7 @@ impl Engine {
         match survey {
             Survey::Identity => Found::Account(self.snapshot.targets[target].account.clone().unwrap_or_default()),
             Survey::Mappings => Found::Mappings(self.attachments[target].mappings.to_vec()),
+            Survey::Tags => Found::Tags(self.attachments[target].tags.to_vec()),
             Survey::Alarms => Found::Alarms(self.attachments[target].alarms.to_vec()),
             Survey::Readers | Survey::StreamQueues => Found::Readers(
                 self.attachments[target].readers.get(&survey).map(|readers| readers.to_vec()).unwrap_or_default(),

@@ -12,6 +12,7 @@ pub enum Check {
     DlqRetention,
     DlqNoAlarm,
     DlqAlarmOnSent,
+    AlarmCannotFire,
     MaxReceiveCount,
     RetriesOutliveRetention,
     VisibilityTimeout,
@@ -28,4 +29,5 @@ pub enum Check {
     AwsManagedKey,
     SubscriptionNoDlq,
     TargetNoDlq,
+    NoSubscribers,
 }

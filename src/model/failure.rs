@@ -35,6 +35,7 @@ pub enum Operation {
     ListTargetsByRule,
     ListPipes,
     DescribePipe,
+    GetResources,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub enum Operation {
 pub enum Fault {
     Expired,
     Credentials,
+    /// An opt-in Region refuses the credentials.
+    Region,
     Clock,
     Network,
     Timeout,
@@ -58,6 +61,7 @@ impl Fault {
         match self {
             Self::Expired => "sign-in expired",
             Self::Credentials => "bad credentials",
+            Self::Region => "Region not enabled",
             Self::Clock => "clock is wrong",
             Self::Network => "network error",
             Self::Timeout => "timed out",

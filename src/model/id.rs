@@ -48,6 +48,12 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Whether a word has the form of a Region's name, as `eu-west-1` and `us-gov-east-1` have.
+    pub fn is_region(word: &str) -> bool {
+        const BEARINGS: [&str; 5] = ["north", "south", "east", "west", "central"];
+        matches!(word.split('-').collect::<Vec<_>>()[..], [area, .., bearing, number] if area.len() <= 4 && BEARINGS.iter().any(|it| bearing.starts_with(it)) && number.parse::<u8>().is_ok())
+    }
+
     pub fn partition(&self) -> &'static str {
         const BY_PREFIX: [(&str, &str); 7] = [
             ("cn-", "aws-cn"),
@@ -113,13 +119,22 @@ impl ResourceId {
     }
 
     pub fn queue_url(&self) -> String {
+        self.queue_url_at(None)
+    }
+
+    /// `prefix` is what came before the account in the URLs that were listed, if any were.
+    pub fn queue_url_at(&self, prefix: Option<&str>) -> String {
         let Scope { account, region } = &self.scope;
         let domain = match self.scope.partition() {
             "aws-cn" => "amazonaws.com.cn",
             "aws-eusc" => "amazonaws.eu",
             _ => "amazonaws.com",
         };
-        format!("https://sqs.{region}.{domain}/{account}/{}", self.name)
+        format!(
+            "{}/{account}/{}",
+            prefix.map_or_else(|| format!("https://sqs.{region}.{domain}"), str::to_owned),
+            self.name
+        )
     }
 
     pub fn arn(&self) -> Option<String> {

@@ -6,6 +6,7 @@ mod consumer;
 mod failure;
 mod healthy;
 mod id;
+pub mod labels;
 mod metric;
 mod observation;
 mod pace;
@@ -34,13 +35,13 @@ pub use metric::{Metric, Metrics, SeriesKey};
 pub use observation::{Fact, Found, Listing, Observation, Reply};
 pub use pace::{Attention, Cadence, Focus, Pace, Prices, Usage};
 pub use read::{Aspect, Freshness, Outage, Read, Survey};
-pub use resource::{Counts, Link, Origin, Relation, Resource, Role};
+pub use resource::{Counts, Link, Origin, Relation, Resource, Role, Tags};
 pub use rule::{Claim, Rule, Symptom};
 pub use samples::{Sample, Samples};
 pub use series::{Series, Window};
 pub use settings::{
-    Alarm, ConsumerGroupSettings, Endpoint, Outlet, PipeSettings, QueueSettings, Redrive, RedrivePolicy, RuleSettings,
-    Settings, StreamSettings,
+    Alarm, ConsumerGroupSettings, Doubt, Endpoint, Outlet, PipeSettings, QueueSettings, Redrive, RedrivePolicy,
+    RuleSettings, Settings, StreamSettings,
 };
 pub use signal::{Gauge, Levels, Signal};
 pub use snapshot::{Mode, Snapshot, Target, TargetId, TargetLabel};

@@ -1,12 +1,10 @@
 //! What pollers report. These types are also the recording format: see `docs/recordings.md` before changing them.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::{
     Alarm, Aspect, Counts, Failure, Finding, Function, Mapping, Metrics, Outlet, Pace, Redrive, ResourceId, Samples,
-    Seconds, Settings, StreamReader, Survey, TargetId, TargetLabel, Text, Time, Usage,
+    Seconds, Settings, StreamReader, Survey, Tags, TargetId, TargetLabel, Text, Time, Usage,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +18,8 @@ pub struct Observation {
 pub enum Fact {
     /// The targets, in the order that numbers them.
     Watching(Vec<TargetLabel>),
+    /// A further target, which takes the next number.
+    Added(TargetLabel),
     /// A resource that the user gave by URL or ARN.
     Named {
         target: TargetId,
@@ -67,6 +67,9 @@ impl Fact {
 pub enum Found {
     Account(Text),
     Resources(Vec<Listing>),
+    /// Some of a list, and why the rest is missing.
+    Partly(Vec<Listing>, Failure),
+    Tags(Vec<(ResourceId, Tags)>),
     Mappings(Vec<Mapping>),
     Alarms(Vec<Alarm>),
     Readers(Vec<StreamReader>),
@@ -79,11 +82,20 @@ pub struct Listing {
     /// Present for the kinds whose list call gives them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Settings>,
+    /// On the first queue of a list: what comes before the account in its URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url_prefix: Option<Text>,
+}
+
+impl Listing {
+    pub fn described(id: ResourceId, settings: Settings) -> Self {
+        Self { settings: Some(settings), ..id.into() }
+    }
 }
 
 impl From<ResourceId> for Listing {
     fn from(id: ResourceId) -> Self {
-        Self { id, settings: None }
+        Self { id, settings: None, url_prefix: None }
     }
 }
 
@@ -114,7 +126,7 @@ pub enum Reply {
     Functions(Vec<Function>),
     Sources(Vec<ResourceId>),
     Redrive(Option<Redrive>),
-    Tags(BTreeMap<Text, Text>),
+    Tags(Tags),
     Failed(Aspect, Failure),
 }
 

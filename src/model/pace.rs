@@ -27,6 +27,8 @@ pub struct Focus {
     pub detail: Option<Seconds>,
     /// How long ago the stretch is that is laid behind its charts.
     pub comparison: Option<Seconds>,
+    /// Whether the screen is filtered by a tag.
+    pub wants_tags: bool,
     /// Whether all that is watched is read as if it were selected.
     pub is_on_everything: bool,
 }

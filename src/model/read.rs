@@ -70,6 +70,7 @@ pub enum Survey {
     Readers,
     /// Kinesis queues, each of which reads one stream.
     StreamQueues,
+    Tags,
 }
 
 /// How far a value can be trusted, from best to worst.

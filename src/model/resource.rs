@@ -31,6 +31,8 @@ impl Counts {
     }
 }
 
+pub type Tags = Arc<BTreeMap<Text, Text>>;
+
 /// What a queue is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter)]
 #[strum(serialize_all = "lowercase")]
@@ -67,6 +69,8 @@ pub struct Link {
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub id: ResourceId,
+    /// A short name that no other resource has.
+    pub label: Text,
     pub target: TargetId,
     pub origin: Origin,
     pub reads: [Read; Aspect::COUNT],
@@ -103,7 +107,7 @@ pub struct Resource {
     pub failing_functions: Vec<Text>,
     pub role: Role,
     pub redrive: Option<Redrive>,
-    pub tags: BTreeMap<Text, Text>,
+    pub tags: Tags,
     pub alarms: Vec<Alarm>,
 
     pub upstream: Vec<Link>,
@@ -114,6 +118,7 @@ pub struct Resource {
 impl Resource {
     pub fn new(id: ResourceId, target: TargetId, origin: Origin) -> Self {
         Self {
+            label: id.name.clone(),
             id,
             target,
             origin,
@@ -141,7 +146,7 @@ impl Resource {
             failing_functions: Vec::new(),
             role: Role::Work,
             redrive: None,
-            tags: BTreeMap::new(),
+            tags: Tags::default(),
             alarms: Vec::new(),
             upstream: Vec::new(),
             downstream: Vec::new(),

@@ -95,6 +95,9 @@ pub struct RuleSettings {
     pub name: Text,
     /// `None` when looking back.
     pub enabled: Option<bool>,
+    /// Whether an AWS service made it, so that the user cannot change it.
+    #[serde(default)]
+    pub is_managed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -214,4 +217,21 @@ pub struct Alarm {
     pub state: Text,
     pub resource: ResourceId,
     pub metric: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
+}
+
+impl Alarm {
+    /// The name of its resource, if it is a query over many.
+    pub const EVERY: &str = "*";
+}
+
+/// Why an alarm cannot fire, or cannot be told to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    NoSuchMetric,
+    UnderZero,
+    /// It is a query whose resources cannot be worked out here.
+    Unreadable,
 }

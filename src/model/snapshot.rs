@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use super::{
-    Aspect, Cadence, Finding, Freshness, Kind, MINUTE, Pace, Problem, Read, Resource, ResourceId, Scope, Seconds,
-    State, Survey, Text, Time, Timeline,
+    Alarm, Aspect, Cadence, Finding, Freshness, Kind, MINUTE, Outage, Pace, Problem, Read, Resource, ResourceId, Scope,
+    Seconds, State, Survey, Text, Time, Timeline,
 };
 
 /// An index into [`Snapshot::targets`].
@@ -46,9 +46,27 @@ pub struct Target {
     pub label: TargetLabel,
     pub account: Option<Text>,
     pub surveys: BTreeMap<Survey, Read>,
+    /// When it began to be watched.
+    pub since: Time,
+    /// What comes before the account in the URLs of its queues.
+    pub queue_prefix: Option<Text>,
+    /// Alarms that are queries over many resources.
+    pub broad_alarms: Arc<Vec<Alarm>>,
 }
 
 impl Target {
+    pub fn new(label: TargetLabel, since: Time) -> Self {
+        Self { label, account: None, surveys: BTreeMap::new(), since, queue_prefix: None, broad_alarms: Arc::default() }
+    }
+
+    pub fn profile(&self) -> &str {
+        self.label.profile.as_deref().unwrap_or("default")
+    }
+
+    pub fn has_read(&self, survey: Survey) -> bool {
+        self.survey(survey).is_some_and(|read| read.succeeded.is_some())
+    }
+
     pub fn survey(&self, survey: Survey) -> Option<&Read> {
         self.surveys.get(&survey)
     }
@@ -100,6 +118,8 @@ pub struct Snapshot {
     pub resources: BTreeMap<ResourceId, Arc<Resource>>,
     /// Dead-letter queues that are named in a policy and do not exist.
     pub missing: BTreeSet<ResourceId>,
+    /// Resources that are known of and cannot be watched, and why. They blind nothing else.
+    pub unwatched: BTreeMap<ResourceId, (TargetId, Outage)>,
     pub timeline: Timeline,
     pub pace: Pace,
     /// The plans that were replaced in the last minute, and when. Reads that they left older have that long to catch up.
@@ -119,6 +139,22 @@ impl Snapshot {
 
     pub fn get(&self, id: &ResourceId) -> Option<&Resource> {
         self.resources.get(id).map(Arc::as_ref)
+    }
+
+    /// A resource's label, or its name if it is not watched.
+    pub fn label<'a>(&'a self, id: &'a ResourceId) -> &'a Text {
+        self.get(id).map_or(&id.name, |resource| &resource.label)
+    }
+
+    pub fn queue_url(&self, queue: &Resource) -> String {
+        queue.id.queue_url_at(self.targets.get(queue.target).and_then(|target| target.queue_prefix.as_deref()))
+    }
+
+    /// Whether the read of tags in bulk covers a resource, or is still to be tried.
+    pub fn has_bulk_tags(&self, resource: &Resource) -> Option<bool> {
+        let target = self.targets.get(resource.target)?;
+        let is_own = target.account.as_ref().is_none_or(|account| *account == resource.id.scope.account);
+        target.has_tried(Survey::Tags).then(|| is_own && target.has_read(Survey::Tags))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Resource> {
@@ -155,10 +191,17 @@ impl Snapshot {
 
     /// The worst state of anything, counting a list that could not be read as unknown.
     pub fn state(&self) -> State {
-        let is_seen =
-            !self.targets.is_empty() && self.targets.iter().all(Target::is_listed) && !self.is_blind(self.now);
+        self.state_of(self.targets.iter(), self.iter())
+    }
+
+    pub fn state_of<'a>(
+        &self,
+        mut targets: impl Iterator<Item = &'a Target> + Clone,
+        resources: impl Iterator<Item = &'a Resource>,
+    ) -> State {
+        let is_seen = targets.clone().next().is_some() && targets.all(Target::is_listed) && !self.is_blind(self.now);
         let floor = if is_seen && !self.is_blank() { State::Idle } else { State::Unknown };
-        self.iter().map(|resource| resource.verdict.state).fold(floor, State::max)
+        resources.map(|resource| resource.verdict.state).fold(floor, State::max)
     }
 
     /// Whether there is anything to report: a resource that could be read, or a list that shows there are none.
@@ -186,6 +229,13 @@ impl Snapshot {
                 problem(resource.target, Some(id), resource.read(aspect), blind && aspect.is_essential())
             }));
         }
+        problems.extend(self.unwatched.iter().map(|(id, (target, Outage { failure, since }))| Problem {
+            target: *target,
+            resource: Some(id.clone()),
+            failure: failure.clone(),
+            since: *since,
+            blinding: false,
+        }));
         problems.sort_by_key(|problem| (!problem.blinding, problem.failure.cause, problem.failure.operation));
         problems
     }

@@ -40,6 +40,7 @@ struct TargetOut<'a> {
 struct ResourceOut<'a> {
     kind: Kind,
     name: &'a Text,
+    label: &'a Text,
     account: &'a Text,
     region: &'a Text,
     state: State,
@@ -50,6 +51,7 @@ struct ResourceOut<'a> {
     producers: Vec<&'a Text>,
     consumers: Vec<&'a Text>,
     owner: Option<Text>,
+    impact: Option<Text>,
     runbook: Option<Text>,
     signals: Signals,
     forecast: ForecastOut,
@@ -200,6 +202,7 @@ fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Poli
     ResourceOut {
         kind: id.kind,
         name: &id.name,
+        label: &resource.label,
         account: &id.scope.account,
         region: &id.scope.region,
         state: verdict.state,
@@ -215,6 +218,7 @@ fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Poli
             .chain(&resource.readers)
             .collect(),
         owner: policy.owner(resource),
+        impact: policy.impact(resource),
         runbook: policy.runbook(resource),
         signals: Signals::of(resource),
         forecast: ForecastOut {

@@ -37,8 +37,24 @@ pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<(
     let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(|entry| row(digest, entry))).collect();
     table(out, if rows.is_empty() { &[] } else { &lines })?;
     for entry in rows.iter().filter(|entry| entry.state.is_trouble()) {
-        writeln!(out, "\n{} {}", entry.state.badge(), digest.title(&entry.resource))?;
-        entry.alerts().try_for_each(|cited| finding(out, digest, cited, zone))?;
+        let (resource, (told, echoes)) = (&entry.resource, entry.told());
+        let name = if resource.label.starts_with(resource.id.name.as_str()) {
+            String::new()
+        } else {
+            format!(" ({})", resource.id.name)
+        };
+        writeln!(out, "\n{} {}{name}", entry.state.badge(), digest.title(resource))?;
+        told.into_iter()
+            .filter(|cited| cited.finding.is_alert())
+            .try_for_each(|cited| finding(out, digest, cited, zone))?;
+        let echoes: Vec<_> = echoes
+            .iter()
+            .filter(|cited| cited.finding.is_alert())
+            .map(|cited| cited.finding.rule.to_string())
+            .collect();
+        if !echoes.is_empty() {
+            writeln!(out, "  also: {}", echoes.join(", "))?;
+        }
     }
     writeln!(out)?;
     for group in digest.problems.iter().filter(|group| !group.is_quiet()) {
@@ -76,7 +92,7 @@ fn row(digest: &Digest, entry: &Entry) -> [String; 11] {
         show(vitals.incoming, count),
         show(vitals.outgoing, count),
         entry.outlook(now),
-        entry.dlqs.iter().map(|dlq| dlq.id.name.as_str()).collect::<Vec<_>>().join(", "),
+        entry.dlqs.iter().map(|dlq| dlq.label.as_str()).collect::<Vec<_>>().join(", "),
     ]
 }
 

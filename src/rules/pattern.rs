@@ -23,6 +23,10 @@ impl Pattern {
         Ok(Self { text: text.into(), glob: glob.compile_matcher() })
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         self.glob.is_match(name)
     }

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use strum::{EnumCount, IntoEnumIterator};
 
 use super::{
-    Pattern,
+    Filter,
     retention::{CRITICAL_SHARE, WARNING_SHARE},
 };
-use crate::model::{Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Target, Text};
+use crate::model::{
+    Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Survey, Target, Text, labels,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
@@ -59,27 +61,73 @@ pub struct Tuning {
     pub role: Option<Role>,
     pub owner: Option<Text>,
     pub runbook: Option<Text>,
+    pub label: Option<Text>,
+    /// What goes wrong for people when it fails.
+    pub impact: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policies {
     pub base: Tuning,
     /// Later entries win.
-    pub overrides: Vec<(Vec<Pattern>, Tuning)>,
+    pub overrides: Vec<(Filter, Tuning)>,
 }
 
 impl Policies {
     /// The override patterns that match nothing, once everything has been listed.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Vec<String> {
         let is_listed = !snapshot.targets.is_empty() && snapshot.targets.iter().all(Target::is_listed);
-        let patterns = self.overrides.iter().flat_map(|(patterns, _)| patterns).filter(|_| is_listed);
-        let unmatched = patterns.filter(|pattern| !snapshot.resources.keys().any(|id| pattern.matches(&id.name)));
-        unmatched.map(|pattern| format!("the override for \"{pattern}\" matches nothing that is watched")).collect()
+        let has_tags = snapshot.targets.iter().all(|target| target.has_read(Survey::Tags));
+        let filters = self
+            .overrides
+            .iter()
+            .map(|(filter, _)| filter)
+            .filter(|filter| is_listed && (has_tags || !filter.uses_tags()));
+        let unmatched = filters.flat_map(|filter| {
+            let mut clauses: Vec<String> = filter
+                .alternatives
+                .iter()
+                .filter(|clause| !snapshot.iter().any(|it| clause.admits(it, &())))
+                .map(ToString::to_string)
+                .collect();
+            clauses.extend(
+                (clauses.is_empty() && !snapshot.iter().any(|it| filter.admits(it))).then(|| filter.to_string()),
+            );
+            clauses
+        });
+        unmatched.map(|clause| format!("the override for \"{clause}\" matches nothing that is watched")).collect()
+    }
+
+    /// Whether a resource's tags decide which choices apply to it.
+    pub fn use_tags(&self) -> bool {
+        self.overrides.iter().any(|(filter, _)| filter.uses_tags())
+    }
+
+    /// Gives each resource its label. An override that chooses one is matched against the name alone.
+    pub fn labels<'a>(&self, resources: impl Iterator<Item = &'a Resource>) -> Vec<Text> {
+        let chosen = |resource: &'a Resource| {
+            let by_name = || Resource {
+                tags: resource.tags.clone(),
+                ..Resource::new(resource.id.clone(), resource.target, resource.origin)
+            };
+            let set = self
+                .overrides
+                .iter()
+                .rev()
+                .find_map(|(filter, tuning)| tuning.label.as_ref().filter(|_| filter.admits(&by_name())));
+            (
+                &resource.id,
+                set.or_else(|| resource.tag(&["queuewatch:label", "label"]))
+                    .filter(|label| !label.trim().is_empty())
+                    .cloned(),
+            )
+        };
+        labels::assign(&resources.map(chosen).collect::<Vec<_>>())
     }
 
     /// The policy of a resource that no override matches.
     pub fn of_base(&self) -> Policy {
-        Policy(self.base.clone())
+        Policy(self.base.clone(), self.use_tags())
     }
 
     pub fn of(&self, resource: &Resource) -> Policy {
@@ -94,16 +142,14 @@ impl Policies {
             .or_else(|| is_made(&self.base).then(|| "the configuration".into()))
     }
 
-    fn matching(&self, resource: &Resource) -> impl DoubleEndedIterator<Item = (&Pattern, &Tuning)> {
-        self.overrides.iter().filter_map(|(patterns, tuning)| {
-            Some((patterns.iter().find(|pattern| pattern.matches(&resource.id.name))?, tuning))
-        })
+    fn matching(&self, resource: &Resource) -> impl DoubleEndedIterator<Item = &(Filter, Tuning)> {
+        self.overrides.iter().filter(|(filter, _)| filter.admits(resource))
     }
 }
 
-/// The choices in force for one resource.
+/// The choices in force for one resource, and whether its tags could change them.
 #[derive(Clone, Debug, Default)]
-pub struct Policy(Tuning);
+pub struct Policy(Tuning, bool);
 
 impl Policy {
     pub const DEFAULT_IN_FLIGHT_LIMIT: f64 = 120_000.0;
@@ -126,14 +172,18 @@ impl Policy {
         }
         self.0.rules.extend(&later.rules);
         self.0.ignored_checks.extend(&later.ignored_checks);
-        Self(Tuning {
-            in_flight_limit: later.in_flight_limit.or(self.0.in_flight_limit),
-            kms_quota: later.kms_quota.or(self.0.kms_quota),
-            role: later.role.or(self.0.role),
-            owner: later.owner.clone().or(self.0.owner),
-            runbook: later.runbook.clone().or(self.0.runbook),
-            ..self.0
-        })
+        Self(
+            Tuning {
+                in_flight_limit: later.in_flight_limit.or(self.0.in_flight_limit),
+                kms_quota: later.kms_quota.or(self.0.kms_quota),
+                role: later.role.or(self.0.role),
+                owner: later.owner.clone().or(self.0.owner),
+                runbook: later.runbook.clone().or(self.0.runbook),
+                impact: later.impact.clone().or(self.0.impact),
+                ..self.0
+            },
+            self.1,
+        )
     }
 
     pub fn levels(&self, signal: Signal) -> Levels {
@@ -197,6 +247,14 @@ impl Policy {
         self.0.owner.as_ref().or_else(|| resource.tag(&["owner", "team"])).cloned()
     }
 
+    pub fn depends_on_tags(&self) -> bool {
+        self.1
+    }
+
+    pub fn impact(&self, resource: &Resource) -> Option<Text> {
+        self.0.impact.as_ref().or_else(|| resource.tag(&["impact"])).cloned()
+    }
+
     pub fn runbook(&self, resource: &Resource) -> Option<Text> {
         self.0.runbook.as_ref().or_else(|| resource.tag(&["runbook", "runbook_url", "runbook-url"])).cloned()
     }
@@ -214,7 +272,7 @@ mod tests {
 
     #[test]
     fn later_overrides_win_and_defaults_fill_the_rest() {
-        let layer = |pattern: &str, seconds| (vec![pattern.parse().unwrap()], warning_at(seconds));
+        let layer = |pattern: &str, seconds| (Filter::from_iter([pattern.parse().unwrap()]), warning_at(seconds));
         let policies =
             Policies { base: warning_at(60.0), overrides: vec![layer("r*", 120.0), layer("reports", 180.0)] };
         let levels =
@@ -232,7 +290,7 @@ mod tests {
 
     #[test]
     fn a_default_critical_never_comes_before_the_users_warning() {
-        let levels = Policy(warning_at(7200.0)).levels(Signal::OldestAge);
+        let levels = Policy(warning_at(7200.0), false).levels(Signal::OldestAge);
         assert_eq!(levels, Levels { warning: Some(7200.0), critical: None });
     }
 }

@@ -59,7 +59,7 @@ fn upstream_suspects(case: Case) -> Vec<String> {
             Some(Settings::Rule(rule)) if rule.enabled == Some(false) => "is disabled".into(),
             _ => format!("reports {}", producer.verdict.cause()?.rule.words()),
         };
-        Some(format!("{} {} {trouble}", producer.id.kind, producer.id.name))
+        Some(format!("{} {} {trouble}", producer.id.kind, producer.label))
     };
     case.watched(case.resource.producers()).filter_map(suspect).collect()
 }

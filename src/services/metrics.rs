@@ -107,6 +107,11 @@ pub fn spec(metric: Metric) -> Option<&'static Spec> {
     BY_METRIC[metric as usize]
 }
 
+/// Whether a metric of this name is among those known for a kind.
+pub fn publishes(kind: Kind, name: &str) -> bool {
+    service(kind).specs.iter().any(|spec| spec.name == name)
+}
+
 pub fn wanted(resource: &Resource) -> Vec<SeriesKey> {
     let mut keys = (service(resource.id.kind).wanted)(resource);
     keys.extend(lambda::wanted(resource));

@@ -20,7 +20,8 @@ pub use freshness::{awaits_metrics, case, has_freshness_changed};
 pub use kinesis::{SHARD_BYTES_PER_SECOND, SHARD_RECORDS_PER_SECOND, shard_keys};
 pub use lambda::describe_mapping;
 pub use metrics::{
-    Chart, Dimensions, Query, Spec, Statistic, billed_series, charts, has_unread_series, keys_of, query, spec, wanted,
+    Chart, Dimensions, Query, Spec, Statistic, billed_series, charts, has_unread_series, keys_of, publishes, query,
+    spec, wanted,
 };
 
 pub use msk::DIMENSIONS as CONSUMER_GROUP_DIMENSIONS;

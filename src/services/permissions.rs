@@ -45,14 +45,14 @@ pub fn permission(operation: Operation) -> Permission {
         Op::DescribeAlarms => ("cloudwatch", Need::Always, "existing alarms are not shown or audited"),
         Op::ListQueues => ("sqs", QUEUES, "only queues given by URL or ARN are watched"),
         Op::GetQueueAttributes => ("sqs", DEAD_LETTERS, "a queue has no counts or settings, and is unknown"),
-        Op::ListQueueTags => ("sqs", DEAD_LETTERS, "queues have no owner or runbook, and cannot be chosen by tag"),
+        Op::ListQueueTags => ("sqs", DEAD_LETTERS, "queues have no tags where tag:GetResources fails"),
         Op::ListDeadLetterSourceQueues => ("sqs", QUEUES, "a DLQ watched without its source looks like a plain queue"),
         Op::ListMessageMoveTasks => ("sqs", DEAD_LETTERS, "a running redrive's progress is not shown"),
         Op::ListStreams => ("kinesis", STREAMS, "only streams given by ARN are watched"),
         Op::DescribeStreamSummary => ("kinesis", STREAMS, "a stream has no retention or capacity, and is unknown"),
         Op::ListStreamConsumers => ("kinesis", STREAMS, "a stream with fan-out readers is unknown"),
         Op::ListShards => ("kinesis", STREAMS, "the hottest shards are not shown"),
-        Op::ListTagsForStream => ("kinesis", STREAMS, "streams have no owner or runbook, and cannot be chosen by tag"),
+        Op::ListTagsForStream => ("kinesis", STREAMS, "streams have no tags where tag:GetResources fails"),
         Op::ListStreamQueues => ("kinesis", STREAMS, "a stream that Kinesis queues read is unknown"),
         Op::ListEventSourceMappings => {
             ("lambda", CONSUMED, "Lambda consumers and table streams are not shown or diagnosed")
@@ -66,6 +66,7 @@ pub fn permission(operation: Operation) -> Permission {
         Op::ListTargetsByRule => ("events", RULES, "rules are not linked to their targets and DLQs"),
         Op::ListPipes => ("pipes", PIPES, "pipes are not watched"),
         Op::DescribePipe => ("pipes", PIPES, "a stream pipe's DLQ is not linked"),
+        Op::GetResources => ("tag", Need::Always, "tags are read one by one, and only for queues and streams"),
     };
     Permission { service, need, without }
 }
@@ -91,6 +92,7 @@ pub fn survey_operation(survey: Survey) -> Operation {
         Survey::Identity => Operation::GetCallerIdentity,
         Survey::Mappings => Operation::ListEventSourceMappings,
         Survey::Alarms => Operation::DescribeAlarms,
+        Survey::Tags => Operation::GetResources,
         Survey::Readers => Operation::ListMetrics,
         Survey::StreamQueues => Operation::ListStreamQueues,
         Survey::List(kind) => service(kind).list.unwrap_or(Operation::ListMetrics),
@@ -111,6 +113,7 @@ pub fn advice(failure: &Failure) -> String {
         }
         Fault::Denied => format!("Grant {action}; `queuewatch iam-policy` prints the whole policy."),
         Fault::Expired | Fault::Credentials => "Renew the credentials; reads resume without a restart.".into(),
+        Fault::Region => "Enable the Region for the account, or stop watching it.".into(),
         Fault::Gone => "Check the name, account and Region.".into(),
         _ => "Reads are being retried; `queuewatch doctor` tries each one.".into(),
     }

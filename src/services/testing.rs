@@ -129,7 +129,7 @@ impl Scene {
     fn join(&mut self, other: Self) -> ResourceId {
         let mut joined = Resource { verdict: Arc::new(other.verdict()), ..other.built() };
         self.world.resources.extend(other.world.resources);
-        joined.id.name = "other".into();
+        (joined.id.name, joined.label) = ("other".into(), "other".into());
         let id = joined.id.clone();
         self.world.resources.insert(id.clone(), Arc::new(joined));
         id

@@ -12,10 +12,10 @@ use super::{
     world::{Part, World},
 };
 use crate::{
-    collect::{Answer, Backend, Clock, Meter, Selection, Watch},
+    collect::{Answer, Backend, Clock, Meter, Selection, Watch, billed_metrics},
     model::{
         Alarm, Aspect, Failure, Fault, Found, Function, Kind, Listing, Mapping, Reply, Resource, Series, Settings,
-        StreamReader, Survey, TargetLabel, Text, Window,
+        StreamReader, Survey, TargetLabel, Text, Usage, Window,
     },
     services::{Query, permissions::read_operation},
 };
@@ -44,15 +44,15 @@ impl Simulation {
 
 impl Backend for Simulation {
     fn survey<'a>(&'a self, survey: Survey, _: &'a Text) -> Answer<'a, Found> {
-        self.meter.count(|usage| usage.sqs_requests += u64::from(survey == Survey::List(Kind::Queue)));
+        self.meter.add(Usage { sqs_requests: (survey == Survey::List(Kind::Queue)).into(), ..Usage::default() });
         let world = self.world();
         let parts = world.parts.iter().filter(|part| part.load.exists);
         let found = match survey {
             Survey::Identity => Found::Account(ACCOUNT.into()),
             Survey::List(kind) => {
                 let listing = |part: &Part| Listing {
-                    id: part.node.id.clone(),
                     settings: settings(part).filter(|_| !kind.is_core()),
+                    ..part.node.id.clone().into()
                 };
                 Found::Resources(parts.filter(|part| part.node.id.kind == kind).map(listing).collect())
             }
@@ -60,6 +60,12 @@ impl Backend for Simulation {
             Survey::Readers | Survey::StreamQueues => {
                 Found::Readers(parts.filter(|_| survey == Survey::Readers).flat_map(readers).collect())
             }
+            Survey::Tags => Found::Tags(
+                parts
+                    .filter(|part| !part.node.tags.is_empty())
+                    .map(|part| (part.node.id.clone(), part.node.tags.clone().into()))
+                    .collect(),
+            ),
             Survey::Alarms => Found::Alarms(parts.filter_map(alarm).collect()),
         };
         ready(Ok(found)).boxed()
@@ -67,7 +73,10 @@ impl Backend for Simulation {
 
     fn read<'a>(&'a self, resource: &'a Resource, aspect: Aspect) -> Answer<'a, Reply> {
         let kind = resource.id.kind;
-        self.meter.count(|usage| usage.sqs_requests += u64::from(kind == Kind::Queue && aspect != Aspect::Functions));
+        self.meter.add(Usage {
+            sqs_requests: (kind == Kind::Queue && aspect != Aspect::Functions).into(),
+            ..Usage::default()
+        });
         let refuse = |cause, message| Failure::new(read_operation(kind, aspect), cause, message);
         let world = self.world();
         let reply = match world.get(&resource.id) {
@@ -80,7 +89,7 @@ impl Backend for Simulation {
     }
 
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
-        self.meter.count_metrics(queries);
+        self.meter.add(Usage { metrics: billed_metrics(queries), ..Usage::default() });
         let (world, now) = (self.world(), self.clock.now());
         let read = |query: &Query| {
             Ok(world
@@ -110,7 +119,7 @@ fn reply(world: &World, part: &Part, aspect: Aspect) -> Option<Reply> {
             Reply::Sources(world.parts.iter().filter(feeds).map(|source| source.node.id.clone()).collect())
         }
         (Aspect::Redrive, _) => Reply::Redrive(None),
-        (Aspect::Tags, _) => Reply::Tags(node.tags.clone()),
+        (Aspect::Tags, _) => Reply::Tags(node.tags.clone().into()),
         _ => Reply::Settings(Box::new(settings(part)?), part.counts()),
     })
 }
@@ -146,5 +155,6 @@ fn alarm(part: &Part) -> Option<Alarm> {
         state: if is_raised { "ALARM" } else { "OK" }.into(),
         resource: id.clone(),
         metric: metric.into(),
+        doubt: None,
     })
 }

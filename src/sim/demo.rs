@@ -60,6 +60,7 @@ fn troubled_queues() -> Vec<Node> {
         .set(|queue| (queue.retention, queue.kms_key) = (4 * 3600, Some("alias/shop".into())))
         .dead_letters_to("orders-dlq", 5)
         .tagged("owner", "checkout team")
+        .tagged("impact", "Customers get no order confirmation")
         .tagged("runbook", "https://wiki.example.com/runbooks/orders"),
         Node::queue(
             "emails",
@@ -72,7 +73,12 @@ fn troubled_queues() -> Vec<Node> {
             .consumed_by("charge-card", |_| ())
             .tagged("owner", "payments team"),
         Node::queue("ledger.fifo", daily(12.0, 3.0, |load, at| load.except(at, -15.0..30.0, |load| load.groups = 2.0))),
-        Node::queue("exports", daily(20.0, 1.5, |load, at| load.except(at, -38.0..15.0, |load| load.hot_rate = 45.0))),
+        Node::queue(
+            "Shop-Prod-DataStack-ExportsQueue7F3A91C2-K4M9Q2XJ7T1B",
+            daily(20.0, 1.5, |load, at| load.except(at, -38.0..15.0, |load| load.hot_rate = 45.0)),
+        )
+        .tagged("team", "data")
+        .tagged("env", "prod"),
         Node::queue(
             "thumbnails",
             daily(8.0, 2.0, |load, at| load.except(at, 1.0..35.0, |load| load.reserved_concurrency = Some(4))),
@@ -109,6 +115,12 @@ fn look_alikes() -> Vec<Node> {
         ),
         Node::queue("webhooks", daily(25.0, 0.3, |load, _| Load { failing: 0.03, ..load }))
             .set(|queue| queue.open_to_services = vec!["sns.amazonaws.com".into()]),
+        Node::queue("Shop-Dev-DataStack-ExportsQueue7F3A91C2-8ZP3W6NA1RCE", calm(0.2, 1.5))
+            .tagged("team", "data")
+            .tagged("env", "dev"),
+        Node::queue("shop-prod-eu-west-1-growth-coupon-sync-20261104091532118400000003", calm(4.0, 0.3))
+            .tagged("team", "growth")
+            .tagged("env", "prod"),
         Node::queue("stock.fifo", calm(30.0, 1.4)),
         Node::queue("analytics", |_| Load { rate: 0.0, ..Load::steady(40.0, 0.2) }),
     ]

@@ -46,9 +46,12 @@ impl Node {
                 reader_count: Some(0),
                 ..StreamSettings::default()
             })),
-            Kind::Rule => {
-                Some(Settings::Rule(RuleSettings { bus: "default".into(), name: name.into(), enabled: Some(true) }))
-            }
+            Kind::Rule => Some(Settings::Rule(RuleSettings {
+                bus: "default".into(),
+                name: name.into(),
+                enabled: Some(true),
+                is_managed: false,
+            })),
             _ => None,
         };
         Self {

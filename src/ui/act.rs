@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     digest::{self, Cited, Entry},
-    model::{Acknowledgement, Mode, Resource, ResourceId, Seconds, Signal, Time, Zone, units},
+    model::{Acknowledgement, Mode, Resource, ResourceId, Scope, Seconds, Signal, Time, Zone, units},
     services,
 };
 
@@ -65,6 +65,7 @@ impl App {
             }
             Action::Help => self.overlay = Some(Overlay::help()),
             Action::Filter => self.overlay = Some(Overlay::ask(Question::Filter, &self.view.filter)),
+            Action::Target => self.overlay = Some(Overlay::ask(Question::Target, "")),
             Action::Note if self.view.playback.is_some() || self.latest.snapshot.mode == Mode::Past => {
                 self.say("notes can be added only while watching live");
             }
@@ -81,7 +82,7 @@ impl App {
         match (action, subject) {
             (Action::Back, _) => {
                 if self.stack.pop().is_none() {
-                    self.view.filter.clear();
+                    self.clear_filter();
                 }
                 self.refresh();
             }
@@ -121,7 +122,7 @@ impl App {
         match watched[..] {
             [only] => self.open(Detail::new(only.id.clone())),
             [] if action != Action::Downstream || resource.mappings.is_empty() => {
-                self.say(format!("{} has no {noun} that is watched", from.name));
+                self.say(format!("{} has no {noun} that is watched", self.view.label(from)));
             }
             _ => self.open(Flow::new(from.clone())),
         }
@@ -134,13 +135,13 @@ impl App {
     fn copy(&mut self, action: Action) -> Option<Effect> {
         let (view, snapshot) = (&self.view, &self.view.digest.snapshot);
         let copied = self.entry().and_then(|entry| match action {
-            Action::CopyLink => Some(("Copied".into(), services::console_url(&entry.resource))),
+            Action::CopyLink => Some(("The console link".into(), services::console_url(&entry.resource))),
             Action::CopySummary => Some((
-                "Copied".into(),
+                "A summary".into(),
                 digest::summary(&view.digest, entry, &view.policy(&entry.resource), view.look.zone),
             )),
             _ => entry.findings().find_map(|Cited { resource, finding }| {
-                let title = format!("Copied, for {}. Read it, then run it yourself", finding.rule.words());
+                let title = format!("For {}. Read it, then run it yourself", finding.rule.words());
                 Some((title, digest::command(snapshot, resource, finding.remedy.as_ref()?)?))
             }),
         });
@@ -148,7 +149,7 @@ impl App {
             self.say(if self.entry().is_some() { "no command would help here" } else { "select a resource first" });
             return None;
         };
-        self.overlay = Some(Overlay::Copied { title, text: text.clone() });
+        self.overlay = Some(Overlay::Copied { title, text: text.clone(), outcome: String::new() });
         Some(Effect::Copy(text))
     }
 
@@ -164,7 +165,7 @@ impl App {
             until: Time::default(),
         });
         if self.view.acknowledged(&entry).is_some() {
-            self.say(format!("{} is no longer acknowledged", entry.resource.id.name));
+            self.say(format!("{} is no longer acknowledged", entry.resource.label));
             return Some(self.acknowledge(alerts.collect(), 0));
         }
         self.overlay = Some(Overlay::ask(Question::Acknowledge(alerts.collect()), ""));
@@ -181,12 +182,34 @@ impl App {
         Effect::Acknowledge(alerts)
     }
 
+    /// Switching only narrows the screen: what was watched goes on being read, so its history and notes stay.
+    fn switch_target(&mut self, text: &str) -> Option<Effect> {
+        let (words, is_addition) = text.strip_prefix('+').map_or((text, false), |rest| (rest, true));
+        let is_region = |word: &&str| Scope::is_region(word);
+        let (regions, names): (Vec<_>, Vec<_>) = words.split_whitespace().partition(is_region);
+        let (region, profile) =
+            (regions.last().map(|&region| region.to_owned()), (!names.is_empty()).then(|| names.join(" ")));
+        let terms = [("profile", &profile), ("region", &region)]
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value.as_ref().filter(|_| !is_addition)?)));
+        let filter: Vec<_> = terms
+            .map(
+                |(key, value)| {
+                    if value.contains(' ') { format!("{key}=\"{value}\"") } else { format!("{key}={value}") }
+                },
+            )
+            .collect();
+        self.stack.clear();
+        self.toast = self.set_filter(&filter.join(" ")).err();
+        (profile.is_some() || region.is_some()).then_some(Effect::Watch { profile, region })
+    }
+
     fn answer(&mut self, edit: impl FnOnce(&mut tui_input::Input) -> Answer) -> Option<Effect> {
         let Some(Overlay::Prompt(question, mut input)) = self.overlay.take() else { return None };
         let (answer, text) = (edit(&mut input), input.value().trim().to_owned());
         if question == Question::Filter {
-            self.view.filter = if answer == Answer::Cancelled { String::new() } else { text.clone() };
-            self.refresh();
+            let outcome = self.set_filter(if answer == Answer::Cancelled { "" } else { &text });
+            self.toast = outcome.err().filter(|_| answer == Answer::Given);
         }
         match (answer, question) {
             (Answer::Typing, question) => self.overlay = Some(Overlay::Prompt(question, input)),
@@ -200,6 +223,7 @@ impl App {
                 self.say("noted on the timeline");
                 return Some(Effect::Note(text.into()));
             }
+            (Answer::Given, Question::Target) => return self.switch_target(&text),
             (Answer::Given, Question::MfaCode) if !text.is_empty() => return Some(Effect::MfaCode(text)),
             _ => {}
         }

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     digest::Digest,
     model::{Acknowledgement, Acknowledgements, Focus, Text, Time},
+    rules::Clause,
 };
 
 /// What the dashboard asks of the program around it.
@@ -28,6 +29,11 @@ pub enum Effect {
     Note(Text),
     Acknowledge(Vec<Acknowledgement>),
     MfaCode(String),
+    /// Watch this profile or Region too, unless it is watched already.
+    Watch {
+        profile: Option<String>,
+        region: Option<String>,
+    },
     /// The audit screen is open, and needs more reads.
     Audit,
     /// A key that steers a replay.
@@ -43,12 +49,22 @@ pub struct App {
     pub(super) toast: Option<String>,
     /// The newest digest, which is not the one on screen while paused.
     pub(super) latest: Arc<Digest>,
+    /// The one on screen, before the filter.
+    shown: Arc<Digest>,
 }
 
 impl App {
     pub fn new(look: Look, now: Time) -> Self {
         let view = View { look, now, ..View::default() };
-        Self { view, home: Overview::default(), stack: Vec::new(), overlay: None, toast: None, latest: Arc::default() }
+        Self {
+            view,
+            home: Overview::default(),
+            stack: Vec::new(),
+            overlay: None,
+            toast: None,
+            latest: Arc::default(),
+            shown: Arc::default(),
+        }
     }
 
     pub fn open_wallboard(&mut self) {
@@ -87,6 +103,27 @@ impl App {
         self.view.warnings.extend(message.map(|message| (topic, Text::from(message).to_string())));
     }
 
+    /// What is in the filter's scope.
+    pub fn digest(&self) -> &Digest {
+        &self.view.digest
+    }
+
+    /// Says how the last copy went, above its text.
+    pub fn copied(&mut self, outcome: &str) {
+        if let Some(Overlay::Copied { outcome: said, .. }) = &mut self.overlay {
+            *said = outcome.into();
+        }
+    }
+
+    /// Shows everything again, after a switch of profile or Region that failed.
+    pub fn clear_filter(&mut self) {
+        let _ = self.set_filter("");
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.view.paused.is_some()
+    }
+
     pub fn say(&mut self, message: impl Into<String>) {
         self.toast = Some(message.into());
     }
@@ -112,6 +149,7 @@ impl App {
             selected: self.screen().subject(&self.view),
             detail: self.screen().range(),
             comparison: self.screen().comparison(),
+            wants_tags: self.view.scope.uses_tags(),
             ..Focus::default()
         }
     }
@@ -154,7 +192,23 @@ impl App {
 
     pub(super) fn resume(&mut self) {
         self.view.now = self.view.paused.take().unwrap_or(self.view.now);
-        self.view.digest = Arc::clone(&self.latest);
+        self.shown = Arc::clone(&self.latest);
+        self.rescope();
+    }
+
+    /// One that cannot be understood, as a half-typed glob cannot, leaves the last in force.
+    pub(super) fn set_filter(&mut self, text: &str) -> Result<(), String> {
+        (self.view.scope, self.view.filter) = (Clause::loose(text)?, text.into());
+        self.rescope();
+        Ok(())
+    }
+
+    fn rescope(&mut self) {
+        self.view.digest = if self.view.filter.is_empty() {
+            Arc::clone(&self.shown)
+        } else {
+            Arc::new(self.shown.scoped(&self.view.scope))
+        };
         self.refresh();
     }
 

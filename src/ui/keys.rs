@@ -45,7 +45,8 @@ actions! {
     Audit: "A", "audit", "audit of settings";
     Problems: "e", "errors", "failing reads and cost";
     Wallboard: "w", "wallboard", "wallboard";
-    Filter: "/", "filter", "filter by name or verdict";
+    Filter: "/", "filter", "filter: word, tag=x, !not";
+    Target: ":", "switch", "switch profile or Region";
     Sort: "s", "sort", "change the order";
     Dlq: "d", "DLQ", "go to the DLQ";
     Upstream: "u", "producer", "go to the producer";

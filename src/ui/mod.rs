@@ -4,6 +4,7 @@ mod act;
 mod app;
 mod ascii;
 mod chrome;
+pub mod desktop;
 mod keys;
 mod overlay;
 mod screens;

@@ -20,12 +20,13 @@ use crate::model::{Acknowledgement, Text};
 pub enum Overlay {
     Help(Scroll),
     Prompt(Question, Input),
-    Copied { title: String, text: String },
+    Copied { title: String, text: String, outcome: String },
 }
 
 #[derive(PartialEq)]
 pub enum Question {
     Filter,
+    Target,
     Note,
     MfaCode,
     Acknowledge(Vec<Acknowledgement>),
@@ -89,7 +90,7 @@ impl Overlay {
                 );
                 scroll.draw(view, lines, inner, buffer);
             }
-            Self::Copied { title, text } => {
+            Self::Copied { title, text, outcome } => {
                 // No side borders, so that the text can also be selected by hand.
                 let wrapped = text.lines().flat_map(|line| {
                     textwrap::wrap(
@@ -102,11 +103,11 @@ impl Overlay {
                 let area = body.centered_vertically(Constraint::Max(lines.len() as u16 + 4));
                 blank(view, area, buffer);
 
-                let rule = |title| widgets::rule(view, title, body.width);
+                let rule = |title: &str| widgets::rule(view, title, body.width);
                 let framed = [rule(title), Line::default()]
                     .into_iter()
                     .chain(lines)
-                    .chain([Line::default(), rule("any key closes this")]);
+                    .chain([Line::default(), rule(format!("{outcome}Any key closes this").as_str())]);
                 widgets::lines(framed, area, buffer);
             }
         }
@@ -126,6 +127,7 @@ fn popup(view: &View, title: &str, area: Rect, buffer: &mut Buffer) -> Rect {
 fn prompt(view: &View, question: &Question, input: &Input, area: Rect, buffer: &mut Buffer) {
     let label = match question {
         Question::Filter => " filter: ",
+        Question::Target => " profile or Region (+ adds it): ",
         Question::Note => " note: ",
         Question::MfaCode => " MFA code: ",
         Question::Acknowledge(_) => " acknowledge for (enter for 1h): ",

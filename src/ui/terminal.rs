@@ -1,13 +1,13 @@
 //! The real terminal: taken over, drawn on, and given back.
 
 use std::{
-    io::{self, BufWriter, Stdout, Write},
+    io::{self, BufWriter, Stdout},
     mem::ManuallyDrop,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
+    time::Duration,
 };
 
 use crossterm::{
-    clipboard::CopyToClipboard,
     cursor,
     event::{self, Event, KeyEventKind, MouseEventKind},
     execute,
@@ -28,6 +28,8 @@ const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
+
+const INPUT_POLL: Duration = Duration::from_millis(250);
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -102,6 +104,15 @@ impl Terminal {
         self.take_over()
     }
 
+    /// Gives the ordinary screen and the keyboard to another program for as long as `borrow` takes.
+    pub fn lend(&mut self, borrow: impl FnOnce()) -> io::Result<()> {
+        Self::restore();
+        // The wait for input that is under way must end first, or it would take the first keys.
+        std::thread::sleep(INPUT_POLL);
+        borrow();
+        self.take_over()
+    }
+
     pub fn draw(&mut self, app: &App) -> io::Result<()> {
         self.screen.draw(|frame| app.draw(frame.buffer_mut())).map(drop)
     }
@@ -109,6 +120,14 @@ impl Terminal {
     /// Blocks until there is input. After a hang-up crossterm may never return, so call it on a thread of its own.
     pub fn read_input() -> io::Result<Input> {
         loop {
+            // While the terminal is lent, what is typed is not ours.
+            if !IS_TAKEN.load(SeqCst) {
+                std::thread::sleep(INPUT_POLL);
+                continue;
+            }
+            if !event::poll(INPUT_POLL)? {
+                continue;
+            }
             return Ok(match event::read()? {
                 Event::Key(key) if key.kind != KeyEventKind::Release => Input::Key(key.into()),
                 Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Input::WheelUp,
@@ -128,21 +147,12 @@ impl Terminal {
             && watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR)
     }
 
-    /// By OSC 52, which works through SSH.
-    pub fn copy(text: &str) -> io::Result<()> {
-        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
-    }
-
     pub fn ring() -> io::Result<()> {
         execute!(io::stdout(), Print('\x07'))
     }
 
     pub fn set_title(title: &Text) -> io::Result<()> {
-        command(2, title)
-    }
-
-    pub fn notify(message: &Text) -> io::Result<()> {
-        command(9, message)
+        execute!(io::stdout(), Print(format_args!("\x1b]2;{title}\x1b\\")))
     }
 }
 
@@ -150,9 +160,4 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         Self::restore();
     }
-}
-
-fn command(code: u8, text: &Text) -> io::Result<()> {
-    write!(io::stdout(), "\x1b]{code};{text}\x1b\\")?;
-    io::stdout().flush()
 }

@@ -8,7 +8,7 @@ use super::{Ink, Keys, Theme};
 use crate::{
     digest::{Digest, Entry},
     model::{Acknowledgements, MINUTE, Resource, ResourceId, Seconds, State, Time, Zone},
-    rules::{Policies, Policy},
+    rules::{Clause, Policies, Policy},
 };
 
 /// The user's settings that the screens follow.
@@ -34,7 +34,9 @@ pub struct View {
     pub digest: Arc<Digest>,
     pub now: Time,
     pub acknowledgements: Acknowledgements,
+    /// As typed, and as last understood.
     pub filter: String,
+    pub scope: Clause,
     /// Standing messages from outside the screens, by topic.
     pub warnings: Vec<(&'static str, String)>,
     pub playback: Option<Playback>,
@@ -63,6 +65,10 @@ impl View {
 
     pub fn resource(&self, id: &ResourceId) -> Option<&Resource> {
         self.digest.snapshot.get(id)
+    }
+
+    pub fn label<'a>(&'a self, id: &'a ResourceId) -> &'a str {
+        self.digest.snapshot.label(id)
     }
 
     pub fn policy(&self, resource: &Resource) -> Policy {

@@ -103,6 +103,7 @@ fn escapes_in_a_tag_or_an_error_stay_text() {
     const HOSTILE: &str = "x\x1b]0;owned\x07\x1b[2J\r\nsecond";
     let server = Server::start(Account::default().stopped("orders").busy("emails"));
     server.fault(|request| match (request.operation.as_str(), request.subject()) {
+        ("GetResources", _) => Some(denied()),
         ("ListQueueTags", _) => Some(Response::Output(serde_json::json!({ "Tags": { "owner": HOSTILE } }))),
         (_, "emails") => Some(Response::Error(403, "AccessDeniedException", HOSTILE.into())),
         _ => None,

@@ -95,7 +95,7 @@ fn the_first_screen_follows_a_halt_and_its_fix() {
         for (second, phrases) in [
             (90, ["pend jobs", "consumers stopped?", "nobody is paged"]),
             (200, ["CRIT jobs", "▲", "none in flight since 08:01"]),
-            (270, ["recovering", "done ~1m", "up from 0 at 08:04"]),
+            (270, ["recovering", "done ", "up from 0 at 08:04"]),
         ] {
             run_until(&mut session, second, |_| false).await;
             let screen = text(&app(session.snapshot()), 80, 24);

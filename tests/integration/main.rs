@@ -1,5 +1,6 @@
 //! One binary, so that the SDK is linked once.
 
+mod accounts;
 mod chaos;
 mod commands;
 mod diagnoses;

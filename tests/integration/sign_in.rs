@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{
     account::Account,
-    program::Program,
+    program::{Program, eventually},
     server::{CERTIFICATE, Request, Response, Server},
 };
 
@@ -176,11 +176,63 @@ fn a_named_profile_wins_over_keys_in_the_environment() {
 }
 
 #[test]
-fn the_older_profile_variable_works_and_keys_come_before_a_process() {
+fn the_older_profile_variable_works_and_stored_keys_come_before_a_process() {
     let server = server();
-    let program =
-        with_profiles(&server, &format!("{BASE}credential_process = false\n")).env("AWS_DEFAULT_PROFILE", "base");
+    let program = with_profiles(&server, "[profile base]\ncredential_process = false\n")
+        .file(".aws/credentials", BASE.replace("profile ", ""))
+        .env("AWS_DEFAULT_PROFILE", "base");
     assert_eq!((program.run("check").code, key_used(&server).as_str()), (0, "base-key"));
+}
+
+#[test]
+fn a_session_that_the_cli_has_cached_needs_no_second_code() {
+    let server = server();
+    let keys = json!({ "AccessKeyId": "cached-key", "SecretAccessKey": "s", "SessionToken": "t", "Expiration": "2099-01-01T00:00:00+00:00" });
+    // The SHA-1 of {"RoleArn": "arn:aws:iam::1:role/ops", "SerialNumber": "device-1"}.
+    let program = with_profiles(
+        &server,
+        &format!("{BASE}[default]\nsource_profile = base\nrole_arn = arn:aws:iam::1:role/ops\nmfa_serial = device-1\n"),
+    )
+    .file(".aws/cli/cache/d85298ac88db61251d574e125c8e04d5a659f093.json", json!({ "Credentials": keys }).to_string());
+    assert_eq!((program.run("check").code, key_used(&server).as_str()), (0, "cached-key"));
+}
+
+#[test]
+fn a_helper_that_prompts_gets_the_terminal_in_mid_run_and_gives_it_back() {
+    let server = server();
+    let helper = r#"printf 'Code? ' >&2; read code; echo run >> runs; echo '{"Version":1,"AccessKeyId":"'$code'","SecretAccessKey":"s"}'"#;
+    let program = with_profiles(
+        &server,
+        &format!("{BASE}[profile 'On Call']\n  region: us-east-1\n  credential_process = sh helper\n"),
+    )
+    .file("helper", helper);
+    let mut pty = program.open("--profile base");
+    pty.shows(&["ok orders"])
+        .press(":On Call\r")
+        .shows(&["credential_process of profile On Call", "Code?"])
+        .press("typed\r")
+        .shows(&["ok orders", "/profile="]);
+    assert!(eventually(|| server.requests("ListQueues").iter().any(|request| request.signed(0) == "typed")));
+    assert_eq!(std::fs::read_to_string(program.path("runs")).unwrap(), "run\n");
+}
+
+#[test]
+fn a_profiles_own_endpoints_and_fips_reach_every_call() {
+    let server = server();
+    let services = format!("{BASE}services = local\n[services local]\nsqs =\n  endpoint_url = {}\n", server.url);
+    with_profiles(&server, &services)
+        .without(&["AWS_ENDPOINT_URL"])
+        .env("AWS_CA_BUNDLE", "ca.pem")
+        .run("check --profile base");
+    assert!(server.url.ends_with(&server.requests("ListQueues")[0].headers["host"]));
+
+    let identity =
+        "[default]\nrole_arn = arn:aws:iam::1:role/pod\nweb_identity_token_file = ca.pem\nuse_fips_endpoint = true\n";
+    with_profiles(&server, identity)
+        .without(&["AWS_ENDPOINT_URL"])
+        .env("AWS_CA_BUNDLE", "ca.pem")
+        .run("check --timeout 2s");
+    assert_eq!(server.requests("AssumeRoleWithWebIdentity")[0].headers["host"], "sts-fips.us-east-1.amazonaws.com");
 }
 
 #[test]

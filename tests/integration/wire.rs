@@ -134,7 +134,7 @@ fn resources_are_chosen_by_tag_and_excluded_by_pattern() {
 #[test]
 fn a_choice_by_tags_that_are_denied_keeps_everything_and_says_so() {
     let server = Server::start(Account::default().busy("pay-a").busy("search-a"));
-    server.fault(|request| (request.operation == "ListQueueTags").then(denied));
+    server.fault(|request| ["GetResources", "ListQueueTags"].contains(&request.operation.as_str()).then(denied));
     let (program, words) =
         (Program::against(&server.url), "access denied on sqs:ListQueueTags for 2 resources, kept whatever their tags");
     assert!(program.run("status --tag team=pay").stdout.contains(words));

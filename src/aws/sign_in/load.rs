@@ -1,159 +1,228 @@
-//! Walks a profile's chain to its credentials. Roles are assumed here, because the SDK cannot ask for an MFA code.
+//! Walks a profile's chain to its credentials, in the AWS CLI's order. Roles are assumed here, because the SDK cannot ask for an MFA code.
 
 use std::time::{Duration, SystemTime};
 
 use aws_config::{
-    default_provider::credentials::DefaultCredentialsChain,
+    Region,
     ecs::EcsCredentialsProvider,
+    environment::EnvironmentVariableCredentialsProvider,
     imds::credentials::ImdsCredentialsProvider,
+    login::LoginCredentialsProvider,
     meta::credentials::CredentialsProviderChain,
-    profile::{Profile, ProfileFileCredentialsProvider, ProfileSet},
     provider_config::ProviderConfig,
+    retry::RetryConfig,
+    sso::SsoCredentialsProvider,
+    web_identity_token::{StaticConfiguration, WebIdentityTokenCredentialsProvider},
 };
 use aws_credential_types::{
     Credentials,
     provider::{ProvideCredentials, SharedCredentialsProvider, error::CredentialsError},
 };
-use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 
-use super::{NO_CREDENTIALS, SignIn, has_environment_keys};
+use super::{NO_CREDENTIALS, RENEW_BEFORE, SignIn, cache, expiry, failure, has_environment_keys};
 use crate::{
     aws::{
         client, errors,
-        profile::{read_profiles, timeouts},
+        files::{Files, Section, expand_home, first_set},
+        profile::timeouts,
     },
     model::{Failure, Fault, Operation},
 };
 
 /// Ends a chain of profiles that loops.
 const LONGEST_CHAIN: usize = 8;
+const SESSION_NAME: &str = "queuewatch";
 
 /// The profiles from the selected one back to the one that holds credentials.
-pub fn chain(profiles: &ProfileSet) -> Vec<&Profile> {
-    let first = profiles.get_profile(profiles.selected_profile());
-    let source = |profile: &&Profile| {
-        let holds_keys = profile.name() != profiles.selected_profile() && profile.get("aws_access_key_id").is_some();
-        let source = profile
-            .get("role_arn")
-            .and(profile.get("source_profile"))
-            .filter(|&source| !holds_keys && source != profile.name());
-        profiles.get_profile(source?)
+pub fn chain<'a>(files: &'a Files, selected: &'a Section) -> Vec<&'a Section> {
+    let source = |profile: &&Section| {
+        let holds_keys = profile.name != selected.name && profile.get("aws_access_key_id").is_some();
+        files.section(
+            "profile",
+            profile
+                .get("role_arn")
+                .and(profile.get("source_profile"))
+                .filter(|&source| !holds_keys && source != profile.name)?,
+        )
     };
-    std::iter::successors(first, source).take(LONGEST_CHAIN).collect()
+    std::iter::successors(Some(selected), source).take(LONGEST_CHAIN).collect()
 }
 
-fn failure(cause: Fault, message: impl Into<String>) -> Failure {
-    Failure::new(Operation::GetCallerIdentity, cause, message.into())
+fn keys(profile: &Section) -> Option<Credentials> {
+    let token = profile.get("aws_security_token").or(profile.get("aws_session_token")).map(str::to_owned);
+    Some(Credentials::new(
+        profile.get("aws_access_key_id")?,
+        profile.get("aws_secret_access_key")?,
+        token,
+        None,
+        "profile",
+    ))
 }
 
 impl SignIn {
     pub(super) async fn load(&self) -> Result<Credentials, Failure> {
-        let profiles =
-            read_profiles(&self.profile).await.map_err(|error| failure(Fault::Credentials, error.to_string()))?;
-        let mut roles = chain(&profiles);
-        let Some(base) = roles.pop().filter(|_| self.is_explicit || !has_environment_keys()) else {
-            return self.default_chain().await;
-        };
-        let is_own_role = base.get("role_arn").is_some()
+        if !self.is_explicit && has_environment_keys() {
+            return self.ask(EnvironmentVariableCredentialsProvider::new()).await;
+        }
+        let unreadable = |error: crate::aws::ProfileError| failure(Fault::Credentials, error.to_string());
+        let files = Files::read().map_err(unreadable)?;
+        let selected = files.profile(&self.profile).map_err(unreadable)?;
+        let mut roles = chain(&files, &selected);
+        let base = roles.pop().unwrap_or(&selected);
+        let is_role = base.get("role_arn").is_some()
             && base.get("web_identity_token_file").is_none()
-            && (roles.is_empty() || base.get("aws_access_key_id").is_none());
-        let has_login = ["sso_session", "sso_start_url", "login_session", "web_identity_token_file"]
-            .iter()
-            .any(|key| base.get(key).is_some());
-        let uses_keys = base.get("aws_access_key_id").is_some() && !(has_login && roles.is_empty());
-        let mut credentials = if is_own_role || uses_keys {
-            self.beneath(base).await?
-        } else {
-            self.of_profile(base, roles.is_empty()).await?
+            && (roles.is_empty() || keys(base).is_none());
+        roles.extend(is_role.then_some(base));
+
+        let mut credentials = match roles.iter().enumerate().find_map(|(index, role)| Some((index, self.cached(role)?)))
+        {
+            Some((index, session)) => {
+                roles.truncate(index);
+                session
+            }
+            None if is_role => self.beneath(&files, base).await?,
+            None => match self.own(&files, base).await {
+                Some(credentials) => credentials?,
+                None if roles.is_empty() => self.of_host().await?,
+                None => {
+                    return Err(failure(
+                        Fault::Credentials,
+                        format!("profile {} is a source_profile, and has no credentials", base.name),
+                    ));
+                }
+            },
         };
-        for role in is_own_role.then_some(base).into_iter().chain(roles.into_iter().rev()) {
+        for role in roles.into_iter().rev() {
             credentials = self.assume(role, credentials).await?;
         }
         Ok(credentials)
     }
 
+    /// A session that the AWS CLI has left, unless it is about to run out or is the one that we are replacing.
+    fn cached(&self, role: &Section) -> Option<Credentials> {
+        let (now, held) = (self.guard.clock.now(), self.state().held.clone());
+        cache::sessions(role).find(|session| {
+            expiry(session).is_some_and(|at| at - now > RENEW_BEFORE)
+                && held.as_ref().is_none_or(|held| held.access_key_id() != session.access_key_id())
+        })
+    }
+
+    /// The SDK passes none of these on to its credential providers by itself.
     fn provider_config(&self) -> ProviderConfig {
         let config = ProviderConfig::without_region()
             .with_region(self.config.region().cloned())
-            .with_behavior_version(self.config.behavior_version());
-        let config = config.with_timeout_config(timeouts(Duration::from_secs(5)));
+            .with_behavior_version(self.config.behavior_version())
+            .with_use_fips(self.config.use_fips())
+            .with_use_dual_stack(self.config.use_dual_stack())
+            .with_timeout_config(timeouts(Duration::from_secs(5)));
         self.config.http_client().into_iter().fold(config, ProviderConfig::with_http_client)
     }
 
-    async fn default_chain(&self) -> Result<Credentials, Failure> {
-        if self.is_explicit {
-            // Keys in the environment may be another account's, so a named profile falls back only on the host's role.
-            let config = self.provider_config();
-            let chain = CredentialsProviderChain::first_try(
-                "container",
-                EcsCredentialsProvider::builder().configure(&config).build(),
-            )
-            .or_else("instance", ImdsCredentialsProvider::builder().configure(&config).build());
-            return chain.provide_credentials().await.map_err(|error| self.explain(&error));
-        }
-        let chain =
-            DefaultCredentialsChain::builder().configure(self.provider_config()).region(self.config.region().cloned());
-        chain
-            .profile_name(&self.profile)
-            .build()
-            .await
-            .provide_credentials()
-            .await
-            .map_err(|error| self.explain(&error))
+    async fn ask(&self, provider: impl ProvideCredentials) -> Result<Credentials, Failure> {
+        provider.provide_credentials().await.map_err(|error| self.explain(&error))
     }
 
-    async fn of_profile(&self, profile: &Profile, may_fall_back: bool) -> Result<Credentials, Failure> {
-        let provider =
-            ProfileFileCredentialsProvider::builder().configure(&self.provider_config()).profile_name(profile.name());
-        match provider.build().provide_credentials().await {
-            Err(CredentialsError::CredentialsNotLoaded(_)) if may_fall_back => self.default_chain().await,
-            result => result.map_err(|error| self.explain(&error)),
+    /// What a profile gives without assuming a role, if it gives anything.
+    async fn own(&self, files: &Files, profile: &Section) -> Option<Result<Credentials, Failure>> {
+        let config = self.provider_config();
+        // Variables in the environment may be another account's, so a named profile does not use them.
+        let setting = |variable, key| {
+            first_set([variable])
+                .filter(|_| !self.is_explicit && profile.name == self.profile)
+                .or(profile.get(key).map(str::to_owned))
+        };
+        Some(
+            if let Some((file, role_arn)) = setting("AWS_WEB_IDENTITY_TOKEN_FILE", "web_identity_token_file")
+                .zip(setting("AWS_ROLE_ARN", "role_arn"))
+            {
+                let session_name = setting("AWS_ROLE_SESSION_NAME", "role_session_name").unwrap_or(SESSION_NAME.into());
+                let identity =
+                    StaticConfiguration { web_identity_token_file: expand_home(&file), role_arn, session_name };
+                self.ask(
+                    WebIdentityTokenCredentialsProvider::builder()
+                        .configure(&config)
+                        .static_configuration(identity)
+                        .build(),
+                )
+                .await
+            } else if let Some((account, role)) = profile.get("sso_account_id").zip(profile.get("sso_role_name")) {
+                let session = profile.get("sso_session");
+                let portal = session.and_then(|name| files.section("sso-session", name)).unwrap_or(profile);
+                let Some((url, region)) = portal.get("sso_start_url").zip(portal.get("sso_region")) else {
+                    return Some(Err(failure(
+                        Fault::Credentials,
+                        format!("profile {} has no sso_start_url or no sso_region", profile.name),
+                    )));
+                };
+                let mut provider = SsoCredentialsProvider::builder()
+                    .configure(&config)
+                    .account_id(account)
+                    .role_name(role)
+                    .start_url(url)
+                    .region(Region::new(region.to_owned()));
+                provider.set_session_name(session.map(str::to_owned));
+                self.ask(provider.build()).await
+            } else if let Some(keys) = keys(profile).filter(|_| profile.has_stored_keys) {
+                Ok(keys)
+            } else if let Some(session) = profile.get("login_session") {
+                self.ask(LoginCredentialsProvider::builder(session).configure(&config).build()).await
+            } else if let Some(command) = profile.get("credential_process") {
+                self.run_helper(&profile.name, command).await
+            } else {
+                Ok(keys(profile)?)
+            },
+        )
+    }
+
+    async fn of_host(&self) -> Result<Credentials, Failure> {
+        let config = self.provider_config();
+        let container = CredentialsProviderChain::first_try(
+            "container",
+            EcsCredentialsProvider::builder().configure(&config).build(),
+        );
+        self.ask(container.or_else("instance", ImdsCredentialsProvider::builder().configure(&config).build())).await
+    }
+
+    /// What the first role of a chain is assumed with: its `credential_source`, or its own keys.
+    async fn beneath(&self, files: &Files, role: &Section) -> Result<Credentials, Failure> {
+        let config = self.provider_config();
+        match role.get("credential_source").map(str::to_lowercase).as_deref() {
+            Some("environment") => self.ask(EnvironmentVariableCredentialsProvider::new()).await,
+            Some("ecscontainer") => self.ask(EcsCredentialsProvider::builder().configure(&config).build()).await,
+            Some("ec2instancemetadata") => {
+                self.ask(ImdsCredentialsProvider::builder().configure(&config).build()).await
+            }
+            _ => self.own(files, role).await.unwrap_or_else(|| {
+                Err(failure(
+                    Fault::Credentials,
+                    format!("profile {} has a role_arn, and no source_profile that leads to credentials", role.name),
+                ))
+            }),
         }
     }
 
-    /// A profile's own keys or `credential_source`, without the role that it goes on to assume.
-    async fn beneath(&self, profile: &Profile) -> Result<Credentials, Failure> {
-        let keys = [
-            "credential_source",
-            "credential_process",
-            "aws_access_key_id",
-            "aws_secret_access_key",
-            "aws_session_token",
-        ];
-        // As in the AWS CLI, keys come before a process.
-        let keys =
-            keys.into_iter().filter(|&key| key != "credential_process" || profile.get("aws_access_key_id").is_none());
-        let settings: Vec<String> = keys.filter_map(|key| Some(format!("{key} = {}", profile.get(key)?))).collect();
-        if settings.is_empty() {
-            return Err(failure(
-                Fault::Credentials,
-                format!("profile {} has a role_arn, and no source_profile that leads to credentials", profile.name()),
-            ));
-        }
-        let files = EnvConfigFiles::builder()
-            .with_contents(EnvConfigFileKind::Config, format!("[default]\n{}", settings.join("\n")));
-        let provider =
-            ProfileFileCredentialsProvider::builder().configure(&self.provider_config()).profile_files(files.build());
-        provider.profile_name("default").build().provide_credentials().await.map_err(|error| self.explain(&error))
-    }
-
-    async fn assume(&self, role: &Profile, source: Credentials) -> Result<Credentials, Failure> {
+    async fn assume(&self, role: &Section, source: Credentials) -> Result<Credentials, Failure> {
         let setting = |key| role.get(key).map(str::to_owned);
         let code = setting("mfa_serial").map(|serial| self.take_code(serial)).transpose()?;
-        let config = self.config.to_builder().credentials_provider(SharedCredentialsProvider::new(source)).build();
+        let config = self
+            .config
+            .to_builder()
+            .retry_config(RetryConfig::standard())
+            .credentials_provider(SharedCredentialsProvider::new(source))
+            .build();
         let request = client!(aws_sdk_sts, &config, self.guard)
             .assume_role()
             .set_role_arn(setting("role_arn"))
-            .role_session_name(role.get("role_session_name").unwrap_or("queuewatch"))
+            .role_session_name(role.get("role_session_name").unwrap_or(SESSION_NAME))
             .set_external_id(setting("external_id"))
             .set_duration_seconds(role.get("duration_seconds").and_then(|seconds| seconds.parse().ok()))
             .set_serial_number(setting("mfa_serial"))
             .set_token_code(code);
         let output = Box::pin(request.send()).await.map_err(|error| {
-            self.mfa().wanted_for = setting("mfa_serial");
+            self.state().mfa_wanted_for = setting("mfa_serial");
             let refusal = errors::classify(Operation::AssumeRole, &error);
             let cause = if refusal.cause.is_refusal() { Fault::Credentials } else { refusal.cause };
-            failure(cause, format!("the role of profile {} cannot be assumed: {}", role.name(), refusal.message))
+            failure(cause, format!("the role of profile {} cannot be assumed: {}", role.name, refusal.message))
         })?;
         let keys = output.credentials.ok_or_else(|| failure(Fault::Service, "STS gave no credentials"))?;
         let expires = SystemTime::try_from(keys.expiration).ok();
@@ -167,10 +236,10 @@ impl SignIn {
     }
 
     fn take_code(&self, serial: String) -> Result<String, Failure> {
-        let mut mfa = self.mfa();
-        mfa.code.take().ok_or_else(|| {
+        let mut state = self.state();
+        state.mfa_code.take().ok_or_else(|| {
             let message = format!("profile {} needs an MFA code for {serial}", self.profile);
-            mfa.wanted_for = Some(serial);
+            state.mfa_wanted_for = Some(serial);
             failure(Fault::Expired, message)
         })
     }

@@ -10,9 +10,12 @@ use tokio::sync::watch;
 
 use super::{Feed, Inbox, Message};
 use crate::{
-    app::{Background, Command, Handle, Hook, Session, Sink},
-    aws::SignIn,
-    cli::{Context, connect},
+    app::{Background, Command, Handle, Hook, Session, Sink, with_runtime},
+    aws::Lender,
+    cli::{
+        Context,
+        connect::{self, Connector},
+    },
     collect::{Clock, Purpose},
     config::Config,
     digest::Digest,
@@ -28,7 +31,8 @@ pub struct Live {
     clock: Clock,
     snapshots: watch::Receiver<Arc<Snapshot>>,
     session: Handle,
-    sign_ins: Vec<Arc<SignIn>>,
+    connector: Connector,
+    lender: Lender,
     /// What the screen shows, and since when if the pollers have not been told.
     focus: (Focus, Option<Instant>),
 }
@@ -55,13 +59,14 @@ impl Sink for ScreenSink {
 
 pub fn start(context: &Context, demo_speed: u8, inbox: &Inbox) -> Result<Live> {
     let background = Background::new()?;
-    let connect::Connection { setup, sign_ins } = background.block_on(connect::open(context, demo_speed))?;
+    let connect::Connection { setup, connector } = background.block_on(connect::open(context, demo_speed))?;
     let (clock, (publish, snapshots)) = (setup.clock.clone(), watch::channel(Arc::default()));
     let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(ScreenSink { snapshots: publish, screen: inbox.sender.clone() })];
     sinks.extend(connect::recorder(context, &setup, inbox.warn())?);
     sinks.push(Box::new(background.block_on(async { Hook::start(context.config.notify.clone(), inbox.warn()) })));
+    connector.sign_ins().for_each(|sign_in| sign_in.borrow_terminal_from(inbox.lender()));
     let session = inbox.start(background, || Some(Session::new(setup, Purpose::Watch, sinks)))?;
-    Ok(Live { clock, snapshots, session, sign_ins, focus: (Focus::default(), None) })
+    Ok(Live { clock, snapshots, session, connector, lender: inbox.lender(), focus: (Focus::default(), None) })
 }
 
 impl Feed for Live {
@@ -77,7 +82,7 @@ impl Feed for Live {
         if self.focus.1.take_if(|since| since.elapsed() >= DWELL || self.focus.0.detail.is_some()).is_some() {
             self.session.send(Command::Focus(self.focus.0.clone()));
         }
-        app.want_mfa_code(self.sign_ins.iter().find_map(|sign_in| sign_in.wants_code()));
+        app.want_mfa_code(self.connector.sign_ins().find_map(|sign_in| sign_in.wants_code()));
         let newest = self.snapshots.has_changed().ok()?.then(|| Arc::clone(&self.snapshots.borrow_and_update()));
         newest.map(|snapshot| Arc::new(Digest::new(snapshot)))
     }
@@ -87,13 +92,22 @@ impl Feed for Live {
             Effect::Note(text) => self.session.send(Command::Note(text)),
             Effect::Audit => self.session.send(Command::Audit),
             Effect::MfaCode(code) => {
-                if let Some(sign_in) = self.sign_ins.iter().find(|sign_in| sign_in.wants_code().is_some()) {
+                if let Some(sign_in) = self.connector.sign_ins().find(|sign_in| sign_in.wants_code().is_some()) {
                     sign_in.give_code(&code);
                     self.session.send(Command::SignIn(Arc::clone(sign_in)));
                 }
             }
             _ => {}
         }
+    }
+
+    fn watch(&mut self, context: &Context, profile: Option<String>, region: Option<String>) -> Result<()> {
+        let watches = with_runtime(self.connector.add(context, profile, region))?;
+        self.connector.sign_ins().for_each(|sign_in| sign_in.borrow_terminal_from(self.lender.clone()));
+        for watch in watches {
+            self.session.send(Command::Add(Box::new(watch)));
+        }
+        Ok(())
     }
 
     fn retune(&mut self, config: &Config) {

@@ -13,6 +13,7 @@ use tokio::signal::unix::SignalKind;
 
 use crate::{
     app::{Background, Handle, Session, Warn},
+    aws::{Lender, Loan},
     ui::{Effect, Input, Terminal},
 };
 
@@ -22,6 +23,8 @@ pub enum Message {
     Input(Input),
     Signal(Effect),
     Continued,
+    /// A credential helper needs the terminal.
+    Borrow(Loan),
     Warning(&'static str, Option<String>),
     /// There is a snapshot that should not wait for the clock's next tick.
     News,
@@ -41,6 +44,11 @@ impl Inbox {
     pub fn warn(&self) -> Warn {
         let sender = self.sender.clone();
         Arc::new(move |topic, message| drop(sender.try_send(Message::Warning(topic, message))))
+    }
+
+    pub fn lender(&self) -> Lender {
+        let sender = self.sender.clone();
+        Lender(Arc::new(move |loan| drop(sender.try_send(Message::Borrow(loan)))))
     }
 
     /// Starts the background thread, which passes signals on whether or not it has a session to run.

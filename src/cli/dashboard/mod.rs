@@ -20,13 +20,13 @@ use announcer::Announcer;
 use anyhow::Result;
 use messages::{Inbox, Message};
 
-use super::{Context, args::StatusFormat, status, targets::Wanted};
+use super::{Context, args::StatusFormat, complain, status, targets::Wanted};
 use crate::{
     app::{Background, RecordingSink},
     config::Config,
     digest::Digest,
-    model::{Mode, Snapshot, Time},
-    ui::{App, Effect, Look, Terminal},
+    model::{Mode, Snapshot, Text, Time},
+    ui::{App, Effect, Look, Terminal, desktop},
 };
 
 /// Where snapshots come from.
@@ -37,6 +37,11 @@ trait Feed {
     fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>>;
 
     fn perform(&mut self, _effect: Effect) {}
+
+    /// A recording holds what it holds, so there a switch only narrows the screen.
+    fn watch(&mut self, _context: &Context, _profile: Option<String>, _region: Option<String>) -> Result<()> {
+        Ok(())
+    }
 
     fn retune(&mut self, config: &Config);
 
@@ -143,12 +148,25 @@ impl Dashboard {
                         self.app.warn(topic, text);
                         None
                     }
+                    Message::Borrow(loan) => self
+                        .terminal
+                        .lend(|| {
+                            complain(&format!("running the credential_process of profile {}", loan.profile));
+                            loan.grant();
+                        })
+                        .map(|()| None)?,
                     Message::News => None,
                 };
                 match effect {
                     Some(Effect::Quit) => return Ok(()),
                     Some(Effect::Suspend) => self.terminal.suspend()?,
-                    Some(Effect::Copy(text)) => Terminal::copy(&text)?,
+                    Some(Effect::Copy(text)) => self.app.copied(desktop::copy(&text)?),
+                    Some(Effect::Watch { profile, region }) => {
+                        if let Err(error) = self.feed.watch(&self.context, profile, region) {
+                            self.app.clear_filter();
+                            self.app.say(Text::from(format!("{error:#}")).to_string());
+                        }
+                    }
                     Some(Effect::Acknowledge(changes)) => {
                         self.acknowledged.save(&changes, self.feed.now(), &mut self.app);
                     }
@@ -178,11 +196,11 @@ impl Dashboard {
         self.app.set_now(self.feed.now());
         let Some(digest) = digest else { return Ok(()) };
         self.app.warn("pattern", self.wanted.unmatched(&digest.snapshot));
+        self.app.show(Arc::clone(&digest));
         if self.feed.is_present() && digest.snapshot.mode != Mode::Past {
             self.acknowledged.keep(&digest.snapshot, &mut self.app);
-            self.announcer.announce(&digest, self.app.acknowledgements(), &self.context.config.notify)?;
+            self.announcer.announce(&digest, &mut self.app, &self.context.config.notify)?;
         }
-        self.app.show(digest);
         Ok(())
     }
 }

@@ -68,10 +68,11 @@ impl Page<'_> {
     }
 
     fn name(&self, id: &ResourceId) -> String {
+        let label = self.snapshot.label(id);
         if self.snapshot.targets.len() > 1 {
-            format!("{} ({} {})", id.name, id.scope.account, id.scope.region)
+            format!("{label} ({} {})", id.scope.account, id.scope.region)
         } else {
-            id.name.to_string()
+            label.to_string()
         }
     }
 

@@ -142,7 +142,7 @@ fn rule_disabled(Relay { case, .. }: &Relay) -> Outcome {
         // A rule that has been off for as long as can be seen was probably meant to be.
         let fell_silent = sent.before(silent).total() > 0.0 || queue.verdict.finding(Rule::ProducersSilent).is_some();
         (silent >= SILENT_MINUTES || sent.is_empty())
-            .then(|| (fell_silent.then(|| sent.back(silent)), queue.id.name.clone()))
+            .then(|| (fell_silent.then(|| sent.back(silent)), queue.label.clone()))
     };
     let queues = case
         .watched(case.resource.consumers())
@@ -194,7 +194,7 @@ fn pipe_stopped(Relay { case, .. }: &Relay) -> Outcome {
         } else {
             Severity::Info
         };
-        let waiting = source.map(|source| format!(", with work waiting in {}", source.id.name)).unwrap_or_default();
+        let waiting = source.map(|source| format!(", with work waiting in {}", source.label)).unwrap_or_default();
         Report::new(
             severity,
             source.and_then(|source| source.verdict.onset()).unwrap_or(case.now),
@@ -285,8 +285,12 @@ mod tests {
     };
 
     fn rule(enabled: bool) -> Scene {
-        let settings =
-            Settings::Rule(RuleSettings { bus: "default".into(), name: "subject".into(), enabled: Some(enabled) });
+        let settings = Settings::Rule(RuleSettings {
+            bus: "default".into(),
+            name: "subject".into(),
+            enabled: Some(enabled),
+            is_managed: false,
+        });
         Scene::new(Kind::Rule).settings(settings).series(RuleTriggers, "50*60").series(RuleInvocations, "50*60")
     }
 

@@ -157,7 +157,7 @@ impl Dlq<'_> {
         let queue = self.case.resource;
         let names: Vec<&str> = queue
             .dead_letter_sources()
-            .map(|source| &source.name)
+            .map(|source| self.case.world.label(source))
             .chain(&queue.failing_functions)
             .map(crate::model::Text::as_str)
             .collect();

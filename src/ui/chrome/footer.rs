@@ -19,6 +19,8 @@ pub fn footer(view: &View, hints: &[Action], toast: Option<&str>, area: Rect, bu
     let mut spans = position(view, area.width);
     let steering = if spans.is_empty() { &[][..] } else { &REPLAY_HINTS };
     spans.extend((!view.filter.is_empty()).then(|| view.bold(format!("/{}  ", view.filter), Ink::Warning)));
+    let outside = view.digest.criticals_outside();
+    spans.extend((outside > 0).then(|| view.span(format!("● {outside} failing outside it  "), Ink::Critical)));
     let last: Vec<_> = [Action::Help, Action::Quit].into_iter().flat_map(|action| hint(view, action)).collect();
     let width = |spans: &[Span]| spans.iter().map(Span::width).sum::<usize>();
     for &action in steering.iter().chain(hints.iter().filter(|action| !steering.contains(action))) {

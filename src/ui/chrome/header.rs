@@ -37,8 +37,9 @@ fn place(view: &View, width: u16) -> Line<'static> {
     ];
     let tag = |(text, ink): (String, Ink)| [Span::styled(format!(" {text} "), view.theme().solid(ink)), Span::raw(" ")];
     let name = (width >= 100).then(|| view.bold("queuewatch ", Ink::Accent));
-    let failing = snapshot.targets.iter().filter(|target| target.is_failing());
-    let targets = match (&snapshot.targets[..], failing.count()) {
+    let targets: Vec<_> = view.digest.targets().collect();
+    let targets = match (&targets[..], targets.iter().filter(|target| target.is_failing()).count()) {
+        ([], _) if !snapshot.targets.is_empty() => view.span("no target is in the filter", Ink::Muted),
         ([], _) => view.span("queuewatch is starting", Ink::Muted),
         ([only], _) => view.span(only.to_string(), Ink::Text),
         (all, 0) => view.span(plural(all.len(), "target"), Ink::Text),
@@ -69,7 +70,7 @@ fn freshness(view: &View) -> Vec<Span<'static>> {
 }
 
 fn tally(view: &View) -> Line<'static> {
-    let (total, loading) = (view.digest.entries.len(), view.digest.loading());
+    let (total, loading) = (view.digest.in_scope().count(), view.digest.loading());
     let count = |(state, count): (State, usize)| {
         let word = if state == State::Unknown { "UNKNOWN" } else { state.badge() };
         let text = if state == State::Critical { format!(" {count} {word} ") } else { format!("{count} {word}") };
@@ -77,6 +78,8 @@ fn tally(view: &View) -> Line<'static> {
     };
     let watched = if loading > 0 {
         view.span(format!("reading {} of {total}", total - loading), Ink::Accent)
+    } else if total < view.digest.entries.len() {
+        view.span(format!("{total} of {} watched", view.digest.entries.len()), Ink::Muted)
     } else {
         view.span(format!("{total} watched"), Ink::Muted)
     };
@@ -93,5 +96,5 @@ fn first_loss(view: &View) -> Vec<Span<'static>> {
     let left = at.since(view.now);
     let when = if left == 0 { "losing data".into() } else { format!("first loss {}", roughly(left)) };
 
-    vec![view.bold(format!(" {when} {}", widgets::shorten(&resource.id.name, 28)), Ink::Critical)]
+    vec![view.bold(format!(" {when} {}", widgets::shorten(&resource.label, 28)), Ink::Critical)]
 }

@@ -4,7 +4,7 @@ use ratatui::{
     widgets::Widget,
 };
 
-use super::{Screen, filter::Filter};
+use super::Screen;
 use crate::{
     audit::{self, Audit, AuditFinding},
     model::{ResourceId, Severity, Time, units::plural},
@@ -42,7 +42,7 @@ impl Screen for AuditScreen {
         .areas(area);
         let title = vec![view.bold("Audit ", Ink::Text), view.span(plural(findings.len(), "finding"), Ink::Muted)];
         let table = widgets::table_frame(view, title, table, buffer);
-        let longest = findings.iter().map(|finding| finding.resource.name.len()).max().unwrap_or(0);
+        let longest = findings.iter().map(|finding| view.label(&finding.resource).len()).max().unwrap_or(0);
         let columns = [
             Column::text("", 4, 4),
             Column::name(longest),
@@ -58,7 +58,7 @@ impl Screen for AuditScreen {
             };
             vec![
                 badge,
-                view.span(resource.name.as_str(), Ink::Text),
+                view.span(view.label(resource), Ink::Text),
                 view.span(check.to_string(), Ink::Accent),
                 view.span(&*flaw.summary, Ink::Muted),
             ]
@@ -88,7 +88,7 @@ impl Screen for AuditScreen {
     }
 
     fn refresh(&mut self, view: &View) {
-        let (digest, filter) = (&view.digest, Filter::new(&view.filter));
+        let digest = &view.digest;
         let is_recent = (digest.snapshot.now - self.ran.0).abs() < 3 && digest.entries.len() > 500;
         if is_recent && self.ran.1 == view.filter {
             return;
@@ -102,10 +102,7 @@ impl Screen for AuditScreen {
         (self.audit, self.ran) =
             (audit::audit(&digest.snapshot, &view.look.policies), (digest.snapshot.now, view.filter.clone()));
         let findings = &mut self.audit.findings;
-        findings.retain(|it| {
-            it.check.to_string().contains(&view.filter)
-                || digest.entry(&it.resource).is_some_and(|entry| filter.admits(digest, entry))
-        });
+        findings.retain(|it| it.check.to_string().contains(&view.filter) || digest.shows(&it.resource));
         self.cursor.index = selected
             .and_then(|(check, id)| findings.iter().position(|it| it.check == check && it.resource == id))
             .unwrap_or(0);

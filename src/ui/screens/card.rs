@@ -44,10 +44,12 @@ impl Card {
     }
 
     pub fn draw_box(self, view: &View, area: Rect, buffer: &mut Buffer) {
-        let name = widgets::shorten(&self.name, area.width.saturating_sub(11).into());
-        let inner =
-            widgets::frame(view, vec![self.badge, view.bold(format!(" {name}"), Ink::Text)], self.ink, area, buffer);
-        let [figure, caption] = Layout::vertical([Constraint::Fill(1), Constraint::Length(3)]).areas(inner);
+        let inner = widgets::frame(view, vec![self.badge], self.ink, area, buffer);
+        let [name, figure, caption] =
+            Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(3)]).areas(inner);
+        Line::from(view.bold(widgets::shorten(&self.name, name.width.into()), Ink::Text))
+            .centered()
+            .render(name, buffer);
         widgets::big_text(&self.number, view.theme().ink(self.ink), figure, buffer);
         widgets::lines(self.words.map(|span| Line::from(span).centered()), caption, buffer);
     }

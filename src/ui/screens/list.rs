@@ -5,11 +5,14 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 use strum::{Display, EnumIter, IntoEnumIterator};
 use unicode_width::UnicodeWidthStr;
 
-use super::filter::Filter;
 use crate::{
     digest::{Digest, Entry},
     model::{Gauge, ResourceId, Seconds, Signal, State, Text, Time},
-    ui::{Action, view::View, widgets::Cursor},
+    ui::{
+        Action,
+        view::View,
+        widgets::{Column, Cursor},
+    },
 };
 
 /// How long rows hold still after the cursor last moved.
@@ -45,12 +48,17 @@ pub struct List {
     pub cursor: Cursor,
     /// Until the user moves it, the cursor stays on the top row.
     moved_at: Option<Time>,
-    pub longest_name: usize,
+    longest_name: usize,
+    needed_name: usize,
 }
 
 impl List {
     pub fn of(signal: Signal) -> Self {
         Self { signal: Some(signal), ..Self::default() }
+    }
+
+    pub fn name_column(&self) -> Column {
+        Column::name(self.longest_name).at_least(self.needed_name)
     }
 
     pub fn len(&self) -> usize {
@@ -103,17 +111,20 @@ impl List {
         self.cursor.index = rows.iter().position(|&row| Some(row) == selected).unwrap_or(fallback);
         let name_width = |&row: &Row| {
             let (entry, gauge) = resolve(&view.digest, row);
-            entry.resource.id.name.width()
+            entry.resource.label.width()
                 + gauge.and_then(|gauge| gauge.part.as_ref()).map_or(0, |part| part.width() + 1)
         };
+        // The names that matter are those in trouble, which must not be cut for the sake of a longer one that is well.
+        let is_troubled = |row: &&Row| view.digest.entries[row.0].state.is_trouble();
         self.longest_name = rows.iter().map(name_width).max().unwrap_or(0);
+        self.needed_name = rows.iter().filter(is_troubled).map(name_width).max().unwrap_or(self.longest_name);
         self.rows = rows;
     }
 
     fn sorted(&self, view: &View) -> Vec<Row> {
-        let (digest, filter) = (&view.digest, Filter::new(&view.filter));
+        let digest = &view.digest;
         let mut rows = Vec::new();
-        for (index, entry) in digest.entries.iter().enumerate().filter(|(_, entry)| filter.admits(digest, entry)) {
+        for (index, entry) in digest.entries.iter().enumerate().filter(|(_, entry)| entry.is_in_scope) {
             let verdict = &entry.resource.verdict;
             // That CloudWatch has nothing is said once, and not on every row.
             let is_shown = |gauge: &Gauge| {
@@ -121,11 +132,7 @@ impl List {
             };
             let gauges = verdict.gauges.iter().enumerate().filter(|(_, gauge)| is_shown(gauge));
             rows.extend(gauges.map(|(gauge, _)| Row(index, Some(gauge))));
-            // A DLQ that is asked for by name gets a row even if it is usually on its source's.
-            let sources = || entry.resource.dead_letter_sources().filter_map(|source| digest.entry(source));
-            let has_row =
-                !entry.is_folded || (!view.filter.is_empty() && !sources().any(|source| filter.admits(digest, source)));
-            rows.extend((self.signal.is_none() && has_row).then_some(Row(index, None)));
+            rows.extend((self.signal.is_none() && !entry.is_folded).then_some(Row(index, None)));
         }
         let descending = |value: Option<f64>| Reverse(value.map(|value| (value * 1e4) as i64));
         match self.order {

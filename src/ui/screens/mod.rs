@@ -3,7 +3,7 @@ mod card;
 mod cells;
 mod detail;
 mod explain;
-mod filter;
+
 mod flow;
 mod list;
 mod neighbours;

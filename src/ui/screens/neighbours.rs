@@ -42,7 +42,7 @@ impl Neighbour {
         let words = verdict.headline().map(|finding| finding.rule.words()).or(verdict.healthy.map(Healthy::words));
         Self {
             role,
-            name: id.name.to_string(),
+            name: resource.label.to_string(),
             id: Some(id.clone()),
             state: Some(verdict.state),
             note: words.or(waiting).or(traffic).unwrap_or_default(),

@@ -93,7 +93,7 @@ impl Overview {
                 let (room, mut facts) = (usize::from(why_height / 2 - 1), Facts::new(view, why.width, 8));
                 facts.add(
                     &format!(" {label}"),
-                    widgets::truncate(&text, room * usize::from(why.width.saturating_sub(8))),
+                    widgets::fit(&text, room * usize::from(why.width.saturating_sub(8))),
                     ink,
                 );
                 lines.extend(facts.lines.into_iter().take(room));
@@ -105,8 +105,8 @@ impl Overview {
     }
 
     fn draw_grid(&self, view: &View, area: Rect, buffer: &mut Buffer) {
-        let pane_height = (area.height * 3 / 10).min(18);
-        let [top, panes] = Layout::vertical([Constraint::Fill(1), Constraint::Length(2 * pane_height)]).areas(area);
+        let [top, panes] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(self.panes.grid_height(area))]).areas(area);
         let [list, why] = Layout::horizontal([
             Constraint::Fill(1),
             Constraint::Length((area.width * 3 / 8 - 1).min(area.width - 82).min(80)),
@@ -136,6 +136,15 @@ impl Overview {
         self.panes.draw_grid(view, panes, buffer);
     }
 
+    /// None unless the first rows have owners.
+    fn owner_width(&self, view: &View) -> u16 {
+        const ROWS: usize = 20;
+        let owners = (0..ROWS)
+            .filter_map(|index| self.list.get(index))
+            .filter_map(|(entry, _)| view.policy(&entry.resource).owner(&entry.resource));
+        owners.map(|owner| owner.len().clamp(5, 13) as u16).max().unwrap_or(0)
+    }
+
     fn draw_list(&self, view: &View, area: Rect, buffer: &mut Buffer) {
         if self.list.len() == 0 {
             return widgets::lines(nothing_listed(view, area.width), area, buffer);
@@ -143,8 +152,8 @@ impl Overview {
         let place = self.list.selected().map_or(0, |(entry, _)| view.digest.place(&entry.resource).len() as u16);
         let columns = [
             Column::text("", 4, 4),
-            Column::name(self.list.longest_name),
-            Column::text("WHERE", place.min(24), 32),
+            self.list.name_column(),
+            Column::text("WHERE", place.min(24), 32).expendable(2),
             Column::text("KIND", 6, 8).expendable(5),
             Column::text("VERDICT", 17, 21),
             Column::number("FOR", 5).expendable(1),
@@ -155,6 +164,7 @@ impl Overview {
             Column::number("IN/s", 4).expendable(4),
             Column::number("OUT/s", 5).expendable(4),
             Column::text("OUTLOOK", 11, 13),
+            Column::text("OWNER", self.owner_width(view), 16).expendable(3),
             Column::text("LAST HOUR", TREND_WIDTH, TREND_WIDTH).expendable(7),
         ];
         let cells = |index| self.list.get(index).map(|(entry, _)| row(view, entry)).unwrap_or_default();
@@ -181,7 +191,7 @@ fn row(view: &View, entry: &Entry) -> Vec<Span<'static>> {
     };
     vec![
         cells::state(view, entry),
-        view.span(resource.id.name.to_string(), if acknowledged.is_some() { Ink::Muted } else { Ink::Text }),
+        view.span(resource.label.to_string(), if acknowledged.is_some() { Ink::Muted } else { Ink::Text }),
         view.span(view.digest.place(resource), Ink::Muted),
         view.span(kind, Ink::Muted),
         view.span(entry.words(), tone),
@@ -206,6 +216,7 @@ fn row(view: &View, entry: &Entry) -> Vec<Span<'static>> {
         cells::rate(view, resource, vitals.incoming),
         cells::rate(view, resource, vitals.outgoing),
         outlook,
+        view.span(view.policy(resource).owner(resource).unwrap_or_default().to_string(), Ink::Muted),
         view.span(
             backlog
                 .map(|series| widgets::sparkline(&series, (view.now, HOUR), TREND_WIDTH.into(), (0.0, 100.0)))

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub fn name(resource: &Resource, gauge: &Gauge) -> String {
-    gauge.part.as_ref().map_or_else(|| resource.id.name.to_string(), |reader| format!("{}/{reader}", resource.id.name))
+    gauge.part.as_ref().map_or_else(|| resource.label.to_string(), |reader| format!("{}/{reader}", resource.label))
 }
 
 pub fn state(view: &View, resource: &Resource, gauge: &Gauge) -> Span<'static> {
@@ -130,8 +130,8 @@ pub fn absence(view: &View, signal: Signal) -> &'static str {
         Signal::OldestAge | Signal::Divergence if snapshot.iter().any(|it| it.verdict.is_from_counts) => {
             "needs CloudWatch"
         }
-        _ if !view.filter.is_empty() => "nothing matches the filter",
-        _ if !snapshot.targets.iter().all(Target::is_listed) => "none that can be seen",
+        _ if !view.filter.is_empty() => "none in the filter",
+        _ if !view.digest.targets().all(Target::is_listed) => "none that can be seen",
         Signal::OldestAge | Signal::Divergence | Signal::InFlight | Signal::Backlog => "no queues",
         Signal::BusyGroups => "no FIFO queues",
         Signal::NoisyGroups => "no queue reports tenants",

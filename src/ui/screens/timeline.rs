@@ -7,7 +7,7 @@ use ratatui::{
 
 use super::Screen;
 use crate::{
-    model::{Change, Event, ResourceId, Signal, State},
+    model::{Change, Event, ResourceId, State},
     ui::{
         Action, Ink,
         view::View,
@@ -32,8 +32,12 @@ fn ink(event: &Event) -> Ink {
     }
 }
 
-fn name(event: &Event) -> &str {
-    event.resource.as_ref().map_or("", |id| &id.name)
+fn name<'a>(view: &'a View, event: &'a Event) -> &'a str {
+    event.resource.as_ref().map_or("", |id| view.label(id))
+}
+
+fn is_in_scope(view: &View, event: &Event) -> bool {
+    view.filter.is_empty() || event.resource.as_ref().is_none_or(|id| view.digest.shows(id))
 }
 
 fn newest_first(view: &View) -> impl Iterator<Item = &Event> {
@@ -42,22 +46,25 @@ fn newest_first(view: &View) -> impl Iterator<Item = &Event> {
     events.into_iter().rev()
 }
 
-/// The newest events that fit, without the thresholds that only echo a cause.
+/// The newest events that fit, without those that only echo the main finding of a resource.
 pub fn draw_latest(view: &View, area: Rect, buffer: &mut Buffer) {
-    let has_cause = |event: &Event| {
-        event.resource.as_ref().and_then(|id| view.resource(id)).is_some_and(|it| it.verdict.cause().is_some())
+    let is_echo = |event: &Event| {
+        let headline = event.resource.as_ref().and_then(|id| view.resource(id)?.verdict.headline());
+        event
+            .finding
+            .zip(headline)
+            .is_some_and(|((rule, _), headline)| rule != headline.rule && event.change != Change::Resolved)
     };
-    let events = newest_first(view).filter(|event| {
-        !(event.finding.is_some_and(|(rule, _)| Signal::PANES.map(Signal::rule).contains(&rule)) && has_cause(event))
-    });
+    let events = newest_first(view).filter(|event| is_in_scope(view, event) && !is_echo(event));
     let line = |event: &Event| {
         let what = match (event.change, event.finding) {
             (Change::Raised, Some((rule, _))) => rule.words(),
             (change, Some((rule, _))) => format!("{change}: {}", rule.words()),
             _ => event.text.clone(),
         };
-        let name = widgets::shorten(name(event), usize::from(area.width / 3));
-        let what = widgets::truncate(&what, usize::from(area.width).saturating_sub(7 + name.chars().count()));
+        let room = usize::from(area.width).saturating_sub("00:00  ".len());
+        let name = widgets::shorten(name(view, event), room.saturating_sub(what.len()).max(room * 2 / 3));
+        let what = widgets::fit(&what, room.saturating_sub(name.chars().count()));
         let name = if name.is_empty() { name } else { name + " " };
         Line::from(vec![
             view.span(view.look.zone.format(event.happened(), "%H:%M "), Ink::Muted),
@@ -91,11 +98,15 @@ impl Screen for TimelineScreen {
         };
         let is_old = self.events.last().is_some_and(|oldest| view.now - oldest.happened() > 12 * 3600);
         let (format, width) = if is_old { ("%b %d %T", 15) } else { ("%T", 8) };
-        let longest = self.events.iter().map(|event| name(event).len()).max().unwrap_or(0);
+        let longest = self.events.iter().map(|event| name(view, event).len()).max().unwrap_or(0);
         let columns = [
             Column::text("TIME", width, width),
             Column::name(longest),
-            Column::text("CHANGE", 9, 9),
+            Column::text(
+                "CHANGE",
+                if self.events.iter().any(|event| event.change == Change::Withdrawn) { 9 } else { 8 },
+                9,
+            ),
             Column::text("FINDING", 17, 21).expendable(1),
             Column::text("", 20, 300),
         ];
@@ -105,7 +116,7 @@ impl Screen for TimelineScreen {
             let time = view.span(view.look.zone.format(event.happened(), format), Ink::Muted);
             vec![
                 time,
-                view.span(name(event), Ink::Text),
+                view.span(name(view, event), Ink::Text),
                 view.span(event.change.to_string(), ink(event)),
                 rule,
                 view.span(&*event.text, Ink::Text),
@@ -130,8 +141,7 @@ impl Screen for TimelineScreen {
         let selected = self.events.get(self.cursor.index).filter(|_| self.cursor.index > 0).cloned();
         let filter = view.filter.to_lowercase();
         let matches = |event: &&Event| {
-            filter.is_empty()
-                || format!("{} {} {}", name(event), event.change, event.text).to_lowercase().contains(&filter)
+            is_in_scope(view, event) || format!("{} {}", event.change, event.text).to_lowercase().contains(&filter)
         };
         self.events = newest_first(view).filter(matches).cloned().collect();
         self.cursor.index = self.events.iter().position(|event| Some(event) == selected.as_ref()).unwrap_or(0);

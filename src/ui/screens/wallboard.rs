@@ -33,7 +33,7 @@ impl Screen for Wallboard {
         let is_stale = view.digest.snapshot.is_blind(view.now);
         let (tiles, is_large) = ((area.height / 10).max(2), area.width >= 140 && area.height >= 36);
         let heights = [
-            Constraint::Fill(if is_large { 3 } else { 5 }),
+            Constraint::Fill(if is_large { 3 } else { 4 }),
             Constraint::Length(1),
             Constraint::Fill(6),
             Constraint::Length(1),
@@ -59,9 +59,9 @@ impl Screen for Wallboard {
             if is_large { card.draw_row(view, row, buffer) } else { card.draw_box(view, column, buffer) }
         }
         let recoveries = view.digest.rows().filter_map(|entry| {
-            Some(format!("{} recovered {} ago", entry.resource.id.name, duration(entry.recovered(view.now)?)))
+            Some(format!("{} recovered {} ago", entry.resource.label, duration(entry.recovered(view.now)?)))
         });
-        let recoveries = widgets::truncate(&recoveries.take(4).collect::<Vec<_>>().join("   "), area.width.into());
+        let recoveries = widgets::fit(&recoveries.take(4).collect::<Vec<_>>().join("   "), area.width.into());
         Line::from(view.span(recoveries, if is_stale { Ink::Muted } else { Ink::Ok }))
             .centered()
             .render(recovered, buffer);
@@ -81,7 +81,13 @@ impl Screen for Wallboard {
             .filter(|entry| entry.state >= State::Unknown && !entry.is_loading())
             .cloned()
             .collect();
-        self.problems.sort_by_key(|entry| (std::cmp::Reverse(entry.state), view.acknowledged(entry).is_some()));
+        // One that is clearing gives way to every problem that stands.
+        if !self.problems.iter().all(Entry::is_clearing) {
+            self.problems.retain(|entry| !entry.is_clearing());
+        }
+        self.problems.sort_by_key(|entry| {
+            (std::cmp::Reverse(entry.state), view.acknowledged(entry).is_some(), entry.resource.verdict.is_recovering())
+        });
     }
 
     fn is_wallboard(&self) -> bool {
@@ -100,7 +106,7 @@ fn state_word(view: &View, is_stale: bool) -> (&'static str, Ink) {
         {
             ("LOADING", Ink::Muted)
         }
-        State::Ok | State::Idle if !digest.entries.is_empty() => ("ALL OK", Ink::Ok),
+        State::Ok | State::Idle if digest.in_scope().next().is_some() => ("ALL OK", Ink::Ok),
         _ => ("UNKNOWN", Ink::Unknown),
     }
 }
@@ -123,7 +129,7 @@ impl Wallboard {
         counts
             .chain(hidden)
             .reduce(|all, part| format!("{all}, {part}"))
-            .unwrap_or_else(|| format!("{} watched", plural(view.digest.entries.len(), "resource")))
+            .unwrap_or_else(|| format!("{} watched", plural(view.digest.in_scope().count(), "resource")))
     }
 
     fn draw_tiles(&self, view: &View, is_stale: bool, area: Rect, buffer: &mut Buffer) {

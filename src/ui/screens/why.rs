@@ -43,12 +43,7 @@ pub fn in_full(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
     if headline.is_none() {
         facts.add_styled(super::cells::state(view, entry), &view.span(calm(entry), Ink::Text));
     }
-    let others =
-        entry.findings().filter(|cited| headline.is_none_or(|first| !std::ptr::eq(first.finding, cited.finding)));
-    let (mut told, mut echoes): (Vec<Cited>, Vec<Cited>) = (headline.into_iter().collect(), Vec::new());
-    for cited in others {
-        if told.iter().any(|earlier| cited.echoes(*earlier)) { echoes.push(cited) } else { told.push(cited) }
-    }
+    let (told, echoes) = entry.told();
     for (index, &cited) in told.iter().enumerate() {
         let is_first = index == 0 && headline.is_some();
         finding(view, entry, cited, is_first || (is_full && cited.finding.claim != Claim::Threshold), facts);
@@ -68,7 +63,7 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
         Severity::Info => view.span("info", Ink::Muted),
         severity => view.badge(severity.into()),
     };
-    let whose = if resource.id == entry.resource.id { String::new() } else { format!("{}: ", resource.id.name) };
+    let whose = if resource.id == entry.resource.id { String::new() } else { format!("{}: ", resource.label) };
     let summary = format!("{whose}{}{}", if finding.is_past() { "earlier, " } else { "" }, finding.summary);
     if !with_evidence {
         return facts.add_styled(badge, &view.span(summary, Ink::Text));
@@ -78,12 +73,7 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
     let easing = if finding.is_clearing() { ", now clearing" } else { "" };
     facts.add(
         "since",
-        format!(
-            "{}, {} ago ({}{easing})",
-            view.moment(finding.since),
-            duration(view.now - finding.since),
-            finding.rule
-        ),
+        format!("{}, {} ago{easing}", view.moment(finding.since), duration(view.now - finding.since)),
         Ink::Muted,
     );
     // The figures of a finding that only lingers are no longer those on the rest of the screen.
@@ -115,6 +105,7 @@ fn outlook(view: &View, entry: &Entry, facts: &mut Facts) {
             has_command.then(|| format!("{} shows and copies the command", view.look.keys.name(Action::CopyCommand))),
         ),
         ("acked", view.acknowledged(entry).map(|until| format!("until {}", view.moment(until)))),
+        ("impact", policy.impact(resource).map(|impact| impact.to_string())),
         ("owner", policy.owner(resource).map(|owner| owner.to_string())),
         ("runbook", policy.runbook(resource).map(|runbook| runbook.to_string())),
     ];

@@ -75,7 +75,7 @@ impl Screen for Zoom {
         }
         let columns = [
             Column::text("", 4, 4),
-            Column::name(self.list.longest_name),
+            self.list.name_column(),
             Column::text("WHERE", if view.digest.snapshot.targets.len() > 1 { 10 } else { 0 }, 28),
             Column::number("NOW", 6),
             Column::text("THRESHOLD", 10, 11).expendable(2),
@@ -125,7 +125,7 @@ fn row(view: &View, entry: &Entry, gauge: &Gauge) -> Vec<Span<'static>> {
             .first_loss_at
             .filter(|_| has_arrivals)
             .map(|at| format!("; expiry {}", roughly(at.since(view.now))));
-        let sources: Vec<&str> = resource.dead_letter_sources().map(|source| source.name.as_str()).collect();
+        let sources: Vec<&str> = resource.dead_letter_sources().map(|source| view.label(source)).collect();
         sources.join(", ") + &expiry.unwrap_or_default()
     } else if is_spared(resource, gauge) {
         String::new()

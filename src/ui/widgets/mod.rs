@@ -69,17 +69,27 @@ fn take_width(characters: impl Iterator<Item = char>, mut width: usize) -> Vec<c
     characters.take_while(|c| width.checked_sub(c.width().unwrap_or(0)).map(|left| width = left).is_some()).collect()
 }
 
-/// Shortens a name in the middle, where names differ least.
+/// Shortens a name from its start, since names differ most at their ends. The first letters stay if there is room.
 pub fn shorten(name: &str, width: usize) -> String {
+    /// The columns that go to the end of a name before any go to its start.
+    const TAIL: usize = 20;
     if name.width() <= width {
         return name.into();
     }
-    let tail = take_width(name.chars().rev(), width.saturating_sub(1) / 2);
-    take_width(name.chars(), width / 2)
-        .into_iter()
-        .chain((width > 0).then_some('…'))
-        .chain(tail.into_iter().rev())
-        .collect()
+    let head = width.saturating_sub(TAIL + 1) / 2;
+    let tail = take_width(name.chars().rev(), width.saturating_sub(head + 1));
+    take_width(name.chars(), head).into_iter().chain((width > 0).then_some('…')).chain(tail.into_iter().rev()).collect()
+}
+
+/// The text if all of it fits, or else as many of its words as do. A scrap that is too short to read is left out.
+pub fn fit(text: &str, width: usize) -> String {
+    const SHORTEST: usize = 12;
+    let cut = truncate(text, width);
+    match cut.rsplit_once(' ') {
+        _ if cut == text => cut,
+        Some((words, _)) if words.width() >= SHORTEST => format!("{}…", words.trim_end_matches([',', ':', ';'])),
+        _ => String::new(),
+    }
 }
 
 pub fn truncate(text: &str, width: usize) -> String {
@@ -95,8 +105,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_names_keep_both_ends() {
-        assert_eq!([9, 1, 0].map(|width| shorten("prod-orders-dlq", width)), ["prod…-dlq", "…", ""]);
-        assert_eq!(shorten("注文キュー名前", 7), "注…前");
+    fn long_names_keep_their_ends_and_text_keeps_whole_words() {
+        assert_eq!([11, 1, 0].map(|width| shorten("prod-orders-dlq", width)), ["…orders-dlq", "…", ""]);
+        assert_eq!(shorten("注文キュー名前", 7), "…ー名前");
+        assert_eq!(
+            [30, 20, 9].map(|width| fit("it now looks like a stall", width)),
+            ["it now looks like a stall", "it now looks like…", ""]
+        );
     }
 }

@@ -8,7 +8,7 @@ use ratatui::{
     widgets::Widget,
 };
 
-use super::{Cursor, frame, shorten, truncate};
+use super::{Cursor, fit, frame, shorten, truncate};
 use crate::ui::{Ink, view::View};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +36,11 @@ impl Column {
     /// Wide enough for the longest name, within reason.
     pub fn name(longest: usize) -> Self {
         Self { fit: Fit::Name, ..Self::text("NAME", longest.clamp(8, 22) as u16, longest.clamp(12, 80) as u16) }
+    }
+
+    /// Makes expendable columns go before a name this long is cut, within reason.
+    pub fn at_least(self, width: usize) -> Self {
+        Self { least: width.clamp(8, 25) as u16, ..self }
     }
 
     pub const fn number(title: &'static str, width: u16) -> Self {
@@ -116,7 +121,12 @@ fn row(columns: &[Column], widths: &[u16], cells: Vec<Span>, name_style: Style, 
         let area = Rect { x, width, ..line }.intersection(line);
         let text = match column.fit {
             Fit::Name => Line::from(Span::styled(shorten(&cell.content, width.into()), cell.style.patch(name_style))),
-            Fit::Text => Line::from(Span::styled(truncate(&cell.content, width.into()), cell.style)),
+            Fit::Text => Line::from(Span::styled(
+                Some(fit(&cell.content, width.into()))
+                    .filter(|words| !words.is_empty())
+                    .unwrap_or_else(|| truncate(&cell.content, width.into())),
+                cell.style,
+            )),
             // A number cut short would be another number.
             Fit::Number if cell.width() > width.into() => Line::from(Span::styled("…", cell.style)).right_aligned(),
             Fit::Number => Line::from(cell).right_aligned(),

@@ -133,6 +133,11 @@ impl Account {
                 };
                 json!({ "queueUrls": self.queues.iter().filter(feeds).map(|(name, _)| url(name)).collect::<Value>() })
             }
+            "GetResources" => {
+                let tagged = |name: &String| json!({ "ResourceARN": arn(name), "Tags": [{ "Key": "team", "Value": name.split('-').next() }] });
+                let (resources, token) = page(self.queues.keys().map(tagged), &input["PaginationToken"], 100);
+                json!({ "ResourceTagMappingList": resources, "PaginationToken": token.unwrap_or_default() })
+            }
             "ListQueueTags" => json!({ "Tags": { "team": subject.split('-').next() } }),
             "ListStreams" => {
                 let rest: Vec<_> = self

@@ -188,7 +188,7 @@ fn vitals(queue: &Queue) -> Vitals {
     let per_second = |per_minute: f64| known(per_minute / MINUTE);
     Vitals {
         age: known(queue.age_now()),
-        age_trend: known(past.age.trend()).filter(|_| !queue.is_overtaken),
+        age_trend: known(past.age.trend()).filter(|_| !queue.is_overtaken && queue.trend != model::Trend::Draining),
         waiting: live.visible.map(|count| count as f64),
         in_flight: live.in_flight.map(|count| count as f64),
         incoming: per_second(past.incoming),

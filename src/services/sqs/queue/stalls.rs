@@ -165,7 +165,7 @@ pub fn consumers_stopped(queue: &Queue) -> Outcome {
             .because((queue.held() > 0.0).then(|| "some are still in flight, so workers may have hung".into()))
             .because(case.watched(case.resource.consumers()).find_map(|consumer| match consumer.settings.as_deref()? {
                 Settings::Pipe(pipe) if pipe.is_halted() => {
-                    Some(format!("pipe {} is {}", consumer.id.name, pipe.state.to_lowercase()))
+                    Some(format!("pipe {} is {}", consumer.label, pipe.state.to_lowercase()))
                 }
                 _ => None,
             }))

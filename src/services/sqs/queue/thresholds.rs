@@ -2,7 +2,7 @@
 
 use super::{Queue, backlog, history::ENOUGH};
 use crate::{
-    model::{Aspect, Gauge, Healthy, Metric, Severity, Signal, units::age},
+    model::{Aspect, Gauge, Healthy, Metric, Severity, Signal},
     rules::{Outcome, Reading, Report, above, any_of},
     signals::{Minutes, Span, known},
 };
@@ -20,15 +20,7 @@ fn age_reading<'a>(queue: &'a Queue) -> Reading<'a> {
 
 pub fn oldest_age(queue: &Queue) -> Outcome {
     age_reading(queue)
-        .judge(
-            |published| {
-                format!(
-                    "the oldest message is {} old",
-                    if queue.age_now() >= queue.late { age(queue.age_now()) } else { published }
-                )
-            },
-            "Compare the rates in and out.",
-        )
+        .judge(|age| format!("the oldest message is {age} old"), "Compare the rates in and out.")
         .awaiting(Aspect::EarlierDays)
 }
 

@@ -137,13 +137,13 @@ impl<'a> Queue<'a> {
     }
 
     /// The oldest age as last published. Once the live counts have overtaken that, nothing can be older than the backlog.
-    /// While nothing takes messages, the first of them is at least as old as the stall.
+    /// While nothing takes messages, the first of them is as old as the stall. Only CloudWatch can say that it is late.
     pub fn age_now(&self) -> f64 {
         let published = self.past.age.recent(5).latest();
         if self.is_overtaken && published > self.routine.age.max(MINUTE) {
             self.building_for
         } else if self.held() == 0.0 && self.untaken_for.min(self.building_for) > published {
-            self.untaken_for.min(self.building_for)
+            self.untaken_for.min(self.building_for).min(self.late - 1.0).max(published)
         } else {
             published
         }

@@ -5,7 +5,7 @@ use ratatui::text::Line;
 use crate::{
     digest::{Entry, live},
     model::{
-        Aspect, MINUTE, Metric, Mode, Resource, Text,
+        Aspect, MINUTE, Metric, Mode, Resource, ResourceId, Text,
         units::{age, count, duration, percent},
     },
     services::{self, SHARD_BYTES_PER_SECOND, SHARD_RECORDS_PER_SECOND},
@@ -27,8 +27,12 @@ pub fn all(view: &View, entry: &Entry, width: u16) -> Vec<Line<'static>> {
     shards(resource, &mut facts);
     links(view, resource, &mut facts);
     facts.heading(if view.digest.snapshot.mode == Mode::Past { "Settings today" } else { "Settings" });
+    if resource.label != resource.id.name {
+        facts.add("name", resource.id.name.as_str(), Ink::Text);
+    }
     for (name, value) in (services::service(resource.id.kind).settings)(resource) {
-        facts.add(name, value, Ink::Text);
+        let relabel = |value: String, dlq: &ResourceId| value.replace(dlq.name.as_str(), view.label(dlq));
+        facts.add(name, resource.dead_letter_queues().fold(value, relabel), Ink::Text);
     }
     for mapping in &resource.mappings {
         let reserved = resource.function(&mapping.function).and_then(|function| function.reserved_concurrency);

@@ -125,7 +125,7 @@ impl Screen for Detail {
             Layout::vertical([Constraint::Fill(1), Constraint::Length(area.height * 9 / 20)]).areas(area)
         };
         let title = vec![
-            view.bold(self.id.name.to_string(), Ink::Text),
+            view.bold(entry.resource.label.as_str(), Ink::Text),
             view.span(format!(" {} in {}", self.id.kind, self.id.scope.region), Ink::Muted),
         ];
         let inner = widgets::padded(widgets::frame(view, title, Ink::Border, text, buffer));

@@ -1,0 +1,139 @@
+//! Narrows a list to what the user wants watched. No list call gives tags, so they are read here where they decide.
+
+use std::{collections::HashMap, sync::Arc};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::fetch::{FEW_AT_ONCE, Fetcher};
+use crate::model::{
+    Aspect, Failure, Fault, Found, HOUR, Kind, Listing, MINUTE, Origin, Reply, Resource, ResourceId, Seconds, Survey,
+    Tags, Text, Time,
+};
+
+/// Tags in bulk are kept for this many seconds for each hundred resources, which take a call, within these bounds.
+const KEPT_FOR_A_PAGE: Seconds = 10;
+const KEPT_FOR: (Seconds, Seconds) = (MINUTE - 5, 15 * MINUTE);
+
+type BulkTags = Result<Arc<HashMap<ResourceId, Tags>>, Failure>;
+
+#[derive(Default)]
+pub struct KnownTags {
+    /// Locked while it is read, so that lists which come together share one read.
+    bulk: tokio::sync::Mutex<Option<(Time, BulkTags)>>,
+    /// Those read one by one: when, the reply, and whether the model has been told.
+    single: std::sync::Mutex<HashMap<ResourceId, (Time, Reply, bool)>>,
+}
+
+impl KnownTags {
+    fn single(&self) -> std::sync::MutexGuard<'_, HashMap<ResourceId, (Time, Reply, bool)>> {
+        self.single.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub fn are_read_singly(&self) -> bool {
+        !self.single().is_empty()
+    }
+
+    pub fn take_untold(&self, kind: Kind) -> Vec<(ResourceId, Reply)> {
+        let mut single = self.single();
+        let untold = single.iter_mut().filter(|(id, _)| id.kind == kind).filter_map(|(id, (_, reply, is_told))| {
+            (!std::mem::replace(is_told, true)).then(|| (id.clone(), reply.clone()))
+        });
+        untold.collect()
+    }
+}
+
+impl Fetcher {
+    pub(super) async fn bulk_tags(&self, now: Time) -> BulkTags {
+        let mut bulk = self.tags.bulk.lock().await;
+        let kept_for = |tags: &BulkTags| {
+            tags.as_ref().map_or(KEPT_FOR.0, |tags| {
+                (KEPT_FOR_A_PAGE * tags.len() as Seconds / 100).clamp(KEPT_FOR.0, KEPT_FOR.1)
+            })
+        };
+        if let Some((_, tags)) = bulk.as_ref().filter(|(at, tags)| (now - *at).abs() < kept_for(tags)) {
+            return tags.clone();
+        }
+        let found = self.backend.survey(Survey::Tags, &Text::default()).await;
+        let tags = found.map(|found| {
+            Arc::new(if let Found::Tags(tags) = found { tags.into_iter().collect() } else { HashMap::new() })
+        });
+        bulk.insert((now, tags)).1.clone()
+    }
+
+    /// Keeps what is selected, and any of `awaited`: DLQs that were found missing.
+    pub(super) async fn choose(
+        &self,
+        mut listings: Vec<Listing>,
+        awaited: &[ResourceId],
+        now: Time,
+    ) -> Result<Vec<Listing>, Failure> {
+        if self.selection.filter.is_empty() {
+            return Ok(listings);
+        }
+        let chosen = self.chosen(listings.iter().map(|listing| &listing.id), now).await?;
+        let prefix = listings.first_mut().and_then(|first| first.url_prefix.take());
+        let mut kept: Vec<_> = listings
+            .into_iter()
+            .zip(chosen)
+            .filter(|(listing, is_chosen)| *is_chosen || awaited.contains(&listing.id))
+            .map(|(listing, _)| listing)
+            .collect();
+        if let Some(first) = kept.first_mut() {
+            first.url_prefix = prefix;
+        }
+        Ok(kept)
+    }
+
+    pub(super) async fn chosen(&self, ids: impl Iterator<Item = &ResourceId>, now: Time) -> Result<Vec<bool>, Failure> {
+        let (filter, policies) = (&self.selection.filter, &self.selection.policies);
+        let mut resources: Vec<_> = ids.map(|id| Resource::new(id.clone(), 0, Origin::Listed)).collect();
+        let label = |resources: &mut [Resource]| {
+            policies
+                .labels(resources.iter())
+                .into_iter()
+                .zip(resources)
+                .for_each(|(label, resource)| resource.label = label);
+        };
+        label(&mut resources);
+        // A word that fits no queue's name may be a label that comes from a tag.
+        let is_unmatched = |clause| {
+            resources.first().is_some_and(|first| first.id.kind == Kind::Queue)
+                && !resources.iter().any(|it| crate::rules::Clause::admits(clause, it, &()))
+        };
+        if filter.uses_tags() || filter.alternatives.iter().any(is_unmatched) {
+            match self.bulk_tags(now).await {
+                Ok(tags) => resources.iter_mut().for_each(|it| it.tags = tags.get(&it.id).cloned().unwrap_or_default()),
+                Err(_) if filter.uses_tags() => return self.chosen_one_by_one(resources, now).await,
+                Err(_) => {}
+            }
+            label(&mut resources);
+        }
+        Ok(resources.iter().map(|resource| filter.admits(resource)).collect())
+    }
+
+    async fn chosen_one_by_one(&self, resources: Vec<Resource>, now: Time) -> Result<Vec<bool>, Failure> {
+        let (filter, by_name) = (&self.selection.filter, self.selection.filter.by_name());
+        self.tags.single().retain(|_, (at, ..)| now - *at < HOUR);
+        let check = async |resource: Resource| {
+            if !resource.id.kind.is_core() || !by_name.admits(&resource) {
+                return Ok(false);
+            }
+            let known = self.tags.single().get(&resource.id).map(|(_, reply, _)| reply.clone());
+            let reply = match known {
+                Some(reply) => reply,
+                None => self.read(&resource, Aspect::Tags).await,
+            };
+            let id = resource.id.clone();
+            let is_chosen = match &reply {
+                Reply::Tags(tags) => filter.admits(&Resource { tags: tags.clone(), ..resource }),
+                Reply::Failed(_, failure) if !failure.cause.is_refusal() => return Err(failure.clone()),
+                // One whose tags are hidden might be wanted, and leaving it out would hide its trouble.
+                Reply::Failed(_, failure) => failure.cause == Fault::Denied,
+                _ => false,
+            };
+            self.tags.single().entry(id).or_insert((now, reply, !is_chosen));
+            Ok(is_chosen)
+        };
+        stream::iter(resources).map(check).buffered(FEW_AT_ONCE).try_collect().await
+    }
+}
