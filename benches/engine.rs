@@ -83,15 +83,16 @@ fn recording(criterion: &mut Criterion) {
     println!("recording/size: {:.1} MB", path.metadata().expect("the recording").len() as f64 / 1e6);
 
     let open = || {
-        let observations = Reader::open(&path).and_then(|mut reader| reader.read_new()).expect("a whole recording");
-        Player::new(Engine::new(Mode::Demo, Arc::default(), Prices::default()), observations)
+        Reader::open(&path)
+            .and_then(|reader| Player::new(Engine::new(Mode::Demo, Arc::default(), Prices::default()), reader))
+            .expect("a whole recording")
     };
     let mut group = criterion.benchmark_group("recording");
     group.sample_size(10).measurement_time(Duration::from_secs(20));
     group.bench_function("open", |bench| bench.iter_with_large_drop(open));
     let (mut player, mut random) = (open(), fastrand::Rng::with_seed(1));
     group.bench_function("seek", |bench| {
-        bench.iter(|| black_box(player.seek((START + random.i64(0..8 * HOUR)).into())));
+        bench.iter(|| black_box(player.seek((START + random.i64(0..8 * HOUR)).into()).is_ok()));
     });
 }
 

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use tokio::{
     sync::mpsc::UnboundedReceiver,
     time::{Instant, sleep_until},
@@ -9,14 +10,16 @@ use tokio::{
 
 use super::Sink;
 use crate::{
-    aws::SignIn,
     collect::{
         Allowance, Budget, Clock, Meter, Poller, Purpose, Schedule, Spending, Watch,
         plan::{self, Census},
     },
     config::Config,
     engine::Engine,
-    model::{Change, Event, Fact, Focus, Mode, Observation, Seconds, Snapshot, Survey, TargetId, Text, Time},
+    model::{
+        Aspect, Change, Event, Fact, Focus, Mode, Observation, Resource, Seconds, Snapshot, Survey, TargetId, Text,
+        Time,
+    },
     rules::Policies,
     services::permissions,
 };
@@ -30,6 +33,8 @@ const TICK: Seconds = 5;
 const DETAILS_WAIT: Duration = Duration::from_secs(4);
 /// How long a report waits for an optional service that has never answered.
 const SILENCE_WAIT: Duration = Duration::from_millis(2500);
+/// How long a report goes on looking for workers and for what changed.
+const SUSPECTS_WAIT: Duration = Duration::from_secs(10);
 /// The share by which the forecast cost must change to be worth a new plan.
 const COST_CHANGE: f64 = 0.03;
 
@@ -49,8 +54,8 @@ pub enum Command {
     Note(Text),
     /// Watch this target too.
     Add(Box<Watch>),
-    /// Use an MFA code now, before it runs out.
-    SignIn(Arc<SignIn>),
+    /// Run this beside the loop. What it learns is no part of the model.
+    Spawn(BoxFuture<'static, ()>),
     Retune(Box<Config>),
 }
 
@@ -118,7 +123,7 @@ impl Session {
         self.poller.reconsider();
         match command {
             Command::Focus(focus) => self.focus = focus,
-            Command::SignIn(sign_in) => drop(tokio::spawn(async move { sign_in.check().await })),
+            Command::Spawn(work) => drop(tokio::spawn(work)),
             Command::Add(watch) => {
                 self.observe(Fact::Added(watch.label.clone()));
                 self.start(self.snapshot().targets.len() - 1, *watch);
@@ -190,16 +195,35 @@ impl Session {
         self.snapshot()
     }
 
+    /// Reads all that is due on a clock that stands still.
+    pub async fn catch_up(&mut self) {
+        loop {
+            self.launch();
+            if self.poller.is_idle() && !self.poller.has_answers() {
+                break;
+            }
+            self.step().await;
+        }
+        self.tick();
+        self.settle();
+    }
+
     /// A service that cannot be reached, as from a private network, must not hold every report up.
     fn has_enough(&self, elapsed: Duration) -> bool {
         let can_spare = |target: TargetId, survey: Survey| match survey {
             _ if self.snapshot().targets[target].needs(survey) => false,
             Survey::Tags => !self.engine.policies().use_tags(),
+            Survey::Alarms | Survey::ScalingPolicies | Survey::Trail if elapsed >= SUSPECTS_WAIT => true,
             _ => !self.meter.has_had_answer(permissions::survey_operation(survey)),
         };
-        self.purpose == Purpose::Report
+        let is_judged = |it: &Resource| {
+            !it.verdict.is_loading()
+                || [Aspect::Metrics, Aspect::Activity].iter().any(|&aspect| it.read(aspect).tried.is_some())
+        };
+        self.purpose != Purpose::Audit
             && elapsed >= SILENCE_WAIT
             && self.poller.has_only_extras(can_spare, elapsed >= DETAILS_WAIT)
+            && self.snapshot().iter().all(is_judged)
     }
 
     fn launch(&mut self) {
@@ -238,7 +262,7 @@ impl Session {
         self.observe(Fact::Tick { usage, skew: self.clock.skew() });
     }
 
-    fn observe(&mut self, fact: Fact) {
+    pub fn observe(&mut self, fact: Fact) {
         let observation = Observation { at: self.clock.now(), fact };
         self.engine.apply(&observation);
         self.poller.note_changes(self.engine.touched());

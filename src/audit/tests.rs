@@ -54,6 +54,7 @@ fn alarmed(metric: &str) -> Scene {
     dlq().with(|dlq| {
         dlq.alarms.push(Alarm {
             doubt: None,
+            scales: Vec::new(),
             name: "a".into(),
             state: "OK".into(),
             resource: dlq.id.clone(),

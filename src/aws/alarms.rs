@@ -8,7 +8,7 @@ use super::{
     cloudwatch::{consumer_group, dimension},
 };
 use crate::{
-    model::{Alarm, Doubt, Failure, Found, Kind, Operation, ResourceId, Scope},
+    model::{Alarm, Doubt, Failure, Found, Kind, Operation, ResourceId, Scope, WorkerId},
     services,
 };
 
@@ -66,6 +66,7 @@ fn watched_by(alarm: &MetricAlarm, scope: &Scope) -> Vec<Alarm> {
     let alarm = |(resource, metric, doubt): Watched| Alarm {
         name: alarm.alarm_name().unwrap_or_default().into(),
         state: alarm.state_value().map_or("UNKNOWN", |state| state.as_str()).into(),
+        scales: alarm.alarm_actions().iter().filter_map(|action| WorkerId::scaled_by(action)).collect(),
         resource,
         metric: metric.into(),
         doubt: doubt.or(is_under_zero.then_some(Doubt::UnderZero)),

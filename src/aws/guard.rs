@@ -44,6 +44,9 @@ fn operation(config: &ConfigBag) -> Result<Operation, BoxError> {
 fn iam_prefix(service: &str) -> &str {
     match service {
         "EventBridge" => "events",
+        "Application Auto Scaling" => "application-autoscaling",
+        "Auto Scaling" => "autoscaling",
+        "CloudWatch Logs" => "logs",
         "Resource Groups Tagging API" => "tag",
         other => other,
     }
@@ -96,7 +99,10 @@ mod tests {
     #[test]
     fn the_list_holds_only_reads() {
         for name in Operation::iter().map(<&str>::from).filter(|&name| name != "AssumeRole") {
-            assert!(["List", "Describe", "Get"].iter().any(|verb| name.starts_with(verb)), "{name}");
+            assert!(
+                ["List", "Describe", "Get", "Lookup", "Filter"].iter().any(|verb| name.starts_with(verb)),
+                "{name}"
+            );
             assert!(!["GetRecords", "GetShardIterator"].contains(&name), "{name} uses a consumer's quota");
         }
     }

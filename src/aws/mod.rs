@@ -4,6 +4,7 @@
 
 mod alarms;
 mod calls;
+mod cloudtrail;
 mod cloudwatch;
 mod errors;
 mod eventbridge;
@@ -12,6 +13,7 @@ mod guard;
 mod http;
 mod kinesis;
 mod lambda;
+mod logs;
 mod network;
 mod profile;
 mod queue_attributes;
@@ -21,6 +23,7 @@ mod sign_in;
 mod sns;
 mod sqs;
 mod tags;
+mod workers;
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -36,7 +39,8 @@ pub use sign_in::{Lender, Loan, SignIn};
 use crate::{
     collect::{Answer, Backend},
     model::{
-        Aspect, Failure, Fault, Found, Kind, Listing, Operation, Reply, Resource, Scope, Series, Survey, Text, Window,
+        Aspect, Failure, Fault, Found, Kind, Listing, LogLines, Operation, Reply, Resource, Scope, Series, Survey,
+        Text, Time, Window, Write,
     },
     services::Query,
     services::permissions::read_operation,
@@ -83,11 +87,16 @@ macro_rules! clients {
 }
 
 clients! {
+    autoscaling: aws_sdk_autoscaling,
+    cloudtrail: aws_sdk_cloudtrail,
     cloudwatch: aws_sdk_cloudwatch,
+    ecs: aws_sdk_ecs,
     events: aws_sdk_eventbridge,
     kinesis: aws_sdk_kinesis,
     lambda: aws_sdk_lambda,
+    logs: aws_sdk_cloudwatchlogs,
     pipes_api: aws_sdk_pipes,
+    scaling: aws_sdk_applicationautoscaling,
     sns: aws_sdk_sns,
     sqs: aws_sdk_sqs,
     sts: aws_sdk_sts,
@@ -99,8 +108,8 @@ impl Aws {
         let config = self.config.to_builder();
         match service {
             "sqs" => config.http_client(self.sqs_http.clone()),
-            // A full page of metrics is slow to make.
-            "cloudwatch" => config.timeout_config(profile::timeouts(Duration::from_secs(20))),
+            // A full page of metrics, or a search of a log, is slow to make.
+            "cloudwatch" | "logs" => config.timeout_config(profile::timeouts(Duration::from_secs(20))),
             _ => config,
         }
         .build()
@@ -129,6 +138,7 @@ impl Backend for Aws {
             Survey::Mappings => return self.mappings().boxed(),
             Survey::Alarms => return self.alarms(scope).boxed(),
             Survey::Tags => return self.tags().boxed(),
+            Survey::ScalingPolicies => return self.scalings(scope).boxed(),
             Survey::Readers => return self.fan_out_readers().boxed(),
             Survey::StreamQueues => return self.stream_queues().boxed(),
             Survey::List(Kind::Queue) => return self.queues().boxed(),
@@ -138,7 +148,7 @@ impl Backend for Aws {
             Survey::List(Kind::Pipe) => self.pipes().boxed(),
             Survey::List(Kind::ScheduleGroup) => self.schedule_groups(scope).boxed(),
             Survey::List(Kind::ConsumerGroup) => self.consumer_groups(scope).boxed(),
-            Survey::List(_) => std::future::ready(Ok(Vec::new())).boxed(),
+            Survey::List(_) | Survey::Trail => std::future::ready(Ok(Vec::new())).boxed(),
         };
         list.map_ok(|listings| self.listed(listings)).boxed()
     }
@@ -157,6 +167,7 @@ impl Backend for Aws {
             Operation::GetFunctionConcurrency => self.functions(resource).boxed(),
             Operation::ListSubscriptionsByTopic => self.subscriptions(id).boxed(),
             Operation::ListTargetsByRule => self.rule_targets(id).boxed(),
+            Operation::DescribeServices => self.fleets(resource).boxed(),
             Operation::DescribePipe => self.pipe_outlet(id).boxed(),
             other => std::future::ready(Err(Failure::new(
                 other,
@@ -169,6 +180,14 @@ impl Backend for Aws {
 
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
         self.metric_data(window, queries).boxed()
+    }
+
+    fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {
+        self.trail(from, to).boxed()
+    }
+
+    fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines> {
+        self.error_lines(group, from, to).boxed()
     }
 }
 

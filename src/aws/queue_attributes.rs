@@ -43,6 +43,10 @@ pub fn settings<'a>(id: &ResourceId, get: impl Fn(&str) -> Option<&'a str>) -> Q
         high_throughput: is("DeduplicationScope", "messageGroup") && is("FifoThroughputLimit", "perMessageGroupId"),
         redrive: redrive(&json("RedrivePolicy")),
         allowed_sources: allowed_sources(&json("RedriveAllowPolicy")),
+        modified: get("LastModifiedTimestamp")
+            .filter(|&at| Some(at) != get("CreatedTimestamp"))
+            .and_then(number)
+            .map(|at| (at as i64).into()),
         kms_key: get("KmsMasterKeyId").filter(|key| !key.is_empty()).map(Text::from),
         sqs_encrypted: is("SqsManagedSseEnabled", "true"),
         open_to_anyone: open

@@ -36,9 +36,16 @@ impl Quota {
             Self::RecentPoints => 90_000.0,
             Self::OlderPoints => 198_000.0,
             Self::Own(Op::ListStreams | Op::ListTagsForStream) => 1.8,
-            Self::Own(Op::DescribeAlarms) => 3.5,
+            Self::Own(Op::LookupEvents) => 0.98,
+            Self::Own(Op::FilterLogEvents) => 2.0,
+            Self::Own(
+                Op::DescribeAlarms
+                | Op::DescribeScalingPolicies
+                | Op::DescribeScalableTargets
+                | Op::DescribeAutoScalingGroups,
+            ) => 3.5,
             Self::Own(Op::GetResources) => 6.0,
-            Self::Own(Op::DescribeStreamSummary | Op::ListMetrics) => 8.0,
+            Self::Own(Op::DescribeStreamSummary | Op::ListMetrics | Op::DescribeServices) => 8.0,
             Self::Own(
                 Op::ListQueueTags | Op::ListTopics | Op::ListSubscriptionsByTopic | Op::GetSubscriptionAttributes,
             ) => 12.0,

@@ -8,6 +8,7 @@ use crate::{
     config::values::{Age, Budget, Choice, Form, Region},
     model::{Kind, Severity, Zone},
     rules::TagFilter,
+    services::permissions::Extra,
 };
 
 /// A read-only dashboard for SQS, Kinesis and what feeds them. It says why a queue is in trouble, and when it will lose data.
@@ -33,6 +34,19 @@ pub struct Patterns {
     /// What to watch: part of a name or label, a glob, TAG=VALUE, !NOT, or a queue's URL or ARN
     #[arg(value_name = "PATTERN")]
     pub patterns: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Stretch {
+    /// The recording or, with --from, what to look at
+    #[arg(value_name = "FILE|PATTERN", required_unless_present = "from")]
+    pub subjects: Vec<String>,
+    /// Rebuild the time from here on from CloudWatch: 13:00, "2026-12-30 23:10" or "3h ago"
+    #[arg(long, value_name = "TIME")]
+    pub from: Option<String>,
+    /// Where that ends [default: now]
+    #[arg(long, value_name = "TIME", requires = "from")]
+    pub to: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -94,15 +108,16 @@ pub enum Command {
         #[command(flatten)]
         patterns: Patterns,
     },
-    /// Play a recording in the dashboard
+    /// Play a recording, or a stretch of the past, in the dashboard
     Replay {
-        file: PathBuf,
+        #[command(flatten)]
+        stretch: Stretch,
         /// Stay at the end of a recording that is still being written
-        #[arg(long)]
+        #[arg(long, conflicts_with = "from")]
         follow: bool,
     },
-    /// Write a recording's facts as a Markdown post-mortem
-    Report { file: PathBuf },
+    /// Write the facts of a recording, or of a stretch of the past, as a Markdown post-mortem
+    Report(Stretch),
     /// Try the credentials, the clock and each permission
     Doctor(Patterns),
     /// Show, check or start a configuration
@@ -111,7 +126,11 @@ pub enum Command {
         action: ConfigAction,
     },
     /// Print the least IAM policy that works
-    IamPolicy,
+    IamPolicy {
+        /// Also grant what can show secrets: changes (CloudTrail), logs or function-timeouts
+        #[arg(long, value_delimiter = ',', value_name = "EXTRA", value_parser = Choice::<Extra>::read)]
+        with: Vec<Extra>,
+    },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the man page

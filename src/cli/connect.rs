@@ -11,13 +11,13 @@ use anyhow::{Result, anyhow, bail, ensure};
 use tokio::{sync::oneshot, time::timeout};
 
 use super::{
-    Context, complain, moment,
+    Context, Progress, complain, moment,
     targets::{self, Wanted},
 };
 use crate::{
     app::{RecordingSink, Session, Setup, Sink, Warn, with_runtime},
     aws::{Network, Profile, SignIn},
-    collect::{Clock, Meter, Past, Purpose, Watch},
+    collect::{Backend, Clock, Meter, Past, Purpose, Watch},
     config::TargetConfig,
     model::{Failure, Mode, Snapshot, TargetLabel, Text},
     recording::Recorder,
@@ -38,7 +38,8 @@ pub struct Connector {
     network: Network,
     /// One sign-in serves all of a profile's targets, so that a code is asked for once.
     profiles: Vec<(Option<String>, Profile)>,
-    watched: Vec<TargetLabel>,
+    /// In the order of the targets.
+    pub watched: Vec<(TargetLabel, Arc<dyn Backend>)>,
 }
 
 impl Connector {
@@ -58,7 +59,7 @@ impl Connector {
                 .first()
                 .map(String::as_str)
                 .or(wanted.regions().next())
-                .or(self.watched.first().map(|first| first.region.as_str()));
+                .or(self.watched.first().map(|(first, _)| first.region.as_str()));
             self.profiles.push((
                 target.profile.clone(),
                 Profile::open(target.profile.as_deref(), region, url, &self.network).await?,
@@ -83,7 +84,7 @@ impl Connector {
         profile: Option<String>,
         region: Option<String>,
     ) -> Result<Vec<Watch>> {
-        let is_it = |label: &TargetLabel| {
+        let is_it = |(label, _): &(TargetLabel, _)| {
             profile.as_ref().is_none_or(|name| name == label.profile.as_deref().unwrap_or("default"))
                 && region.as_ref().is_none_or(|region| *label.region == *region)
         };
@@ -97,7 +98,7 @@ impl Connector {
         let first = targets::chosen(context).into_iter().next().unwrap_or_default();
         let target = TargetConfig { profile: profile.or(first.profile), regions: Vec::from_iter(region), ..first };
         let watches = self.watches(context, &target).await?;
-        self.watched.extend(watches.iter().map(|watch| watch.label.clone()));
+        self.watched.extend(watches.iter().map(|watch| (watch.label.clone(), Arc::clone(&watch.backend))));
         Ok(watches)
     }
 }
@@ -107,7 +108,8 @@ pub fn read_once(context: &Context, purpose: Purpose) -> Result<Snapshot> {
     with_runtime(async {
         let started = Instant::now();
         let Connection { setup, .. } = open(context, 1).await?;
-        let sinks = recorder(context, &setup, complaining())?.into_iter().collect();
+        let sinks =
+            recorder(context, &setup, complaining())?.into_iter().chain([Box::new(Progress::new()) as _]).collect();
         let mut session = Session::new(setup, purpose, sinks);
         // Time spent typing an MFA code is not AWS's.
         let spent = if io::stdin().is_terminal() { started.elapsed().min(SIGN_IN_WAIT) } else { started.elapsed() };
@@ -148,12 +150,11 @@ pub async fn open(context: &Context, demo_speed: u8) -> Result<Connection> {
         bail!("{}", failure.message);
     }
     if let Some(text) = &context.options.at {
-        let at = moment::parse(text, context.config.zone, setup.clock.now())?;
-        (setup.mode, setup.clock) = (Mode::Past, Clock::simulated(at, 0.0));
-        setup
-            .watches
-            .iter_mut()
-            .for_each(|watch| watch.backend = Arc::new(Past { backend: Arc::clone(&watch.backend), at }));
+        let at = moment::parse("--at", text, context.config.zone, setup.clock.now())?;
+        (setup.mode, setup.clock) = (Mode::Past, Clock::manual(at));
+        for watch in &mut setup.watches {
+            watch.backend = Arc::new(Past { backend: Arc::clone(&watch.backend), clock: setup.clock.clone() });
+        }
     }
     Ok(Connection { setup, connector })
 }
@@ -194,7 +195,7 @@ pub async fn prepare(context: &Context, demo_speed: u8) -> Result<Connection> {
             setup.watches.extend(connector.watches(context, target).await?);
         }
     }
-    connector.watched = setup.watches.iter().map(|watch| watch.label.clone()).collect();
+    connector.watched = setup.watches.iter().map(|watch| (watch.label.clone(), Arc::clone(&watch.backend))).collect();
     Ok(Connection { setup, connector })
 }
 

@@ -12,7 +12,7 @@ use crate::{
         checkup::{self, Checkup},
     },
     model::{Fault, Operation, units::duration},
-    services::permissions,
+    services::permissions::{self, Extra},
 };
 
 /// Without these, queues or streams cannot be seen at all.
@@ -78,7 +78,11 @@ fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<
         format!("warn  clock: it is {} off AWS's, which queuewatch corrects for", duration(skew.abs()))
     };
     let is_needed = |operation: &Operation| {
-        permissions::is_needed(*operation, &watch.label.kinds, context.config.reads_function_timeouts)
+        permissions::is_needed(
+            *operation,
+            &watch.label.kinds,
+            context.config.reads_function_timeouts.then_some(Extra::FunctionTimeouts).as_slice(),
+        )
     };
     let operations = Operation::iter()
         .filter(|operation| is_needed(operation) || checkup.outcomes.contains_key(operation))

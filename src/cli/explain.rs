@@ -20,7 +20,7 @@ const MOST_CANDIDATES: usize = 8;
 pub fn run(context: &Context, format: Format, recording: Option<&Path>) -> Result<ExitCode> {
     let snapshot = match recording {
         Some(file) => recordings::moment(context, file)?,
-        None => connect::read_once(context, Purpose::Report)?,
+        None => connect::read_once(context, Purpose::Verdict)?,
     };
     let digest = Digest::new(Arc::new(snapshot));
     require_something_read(&digest)?;

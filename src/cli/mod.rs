@@ -10,8 +10,10 @@ mod doctor;
 mod edits;
 mod explain;
 mod help;
+mod history;
 mod iam_policy;
 mod moment;
+mod progress;
 mod record;
 mod recordings;
 mod status;
@@ -20,14 +22,16 @@ mod wait;
 
 use std::{
     io::{self, BufWriter, ErrorKind, StdoutLock, Write},
+    path::Path,
     process::ExitCode,
 };
 
 use anyhow::Result;
 pub use args::Cli;
-use args::{Command, Options, Patterns};
+use args::{Command, Options, Patterns, Stretch};
 use clap::{CommandFactory, FromArgMatches};
 use context::Context;
+use progress::Progress;
 
 use crate::{
     model::{Seconds, Text},
@@ -84,11 +88,15 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
         Some(Command::Record { file, patterns }) => {
             record::run(with(Options { record: Some(file), ..options.clone() }, patterns)?)
         }
-        Some(Command::Replay { file, follow }) => dashboard::replay(recordings::whole(plain()?)?, &file, follow),
-        Some(Command::Report { file }) => recordings::report(&recordings::whole(plain()?)?, &file),
+        Some(Command::Replay { stretch, follow }) => {
+            with_recording(stretch, context, |context, file| dashboard::replay(context, file, follow))
+        }
+        Some(Command::Report(stretch)) => {
+            with_recording(stretch, context, |context, file| recordings::report(&context, file))
+        }
         Some(Command::Doctor(patterns)) => doctor::run(&context(patterns)?),
         Some(Command::Config { action }) => config::run(&options, action),
-        Some(Command::IamPolicy) => iam_policy::run(&plain()?),
+        Some(Command::IamPolicy { with }) => iam_policy::run(&plain()?, with),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "queuewatch", &mut script);
@@ -96,6 +104,23 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
         }
         Some(Command::Man) => print(|out| clap_mangen::Man::new(Cli::command()).render(out)),
     }
+}
+
+/// Runs a command on the recording that was named, or on one that is rebuilt from CloudWatch.
+fn with_recording(
+    stretch: Stretch,
+    context: impl Fn(Patterns) -> Result<Context>,
+    command: impl FnOnce(Context, &Path) -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    if let Some(from) = &stretch.from {
+        let mut context = context(Patterns { patterns: stretch.subjects.clone() })?;
+        let (_folder, file) = history::rebuild(&context, from, &stretch)?;
+        context.options.record = None;
+        return command(context, &file);
+    }
+    let mut subjects = stretch.subjects.into_iter();
+    let file = subjects.next().unwrap_or_default();
+    command(recordings::whole(context(Patterns { patterns: subjects.collect() })?)?, Path::new(&file))
 }
 
 /// Writes to standard output. A reader that has seen enough and closed the pipe is no error.

@@ -1,4 +1,4 @@
-//! Reads the time given to `--at`.
+//! Reads the time given to a flag such as `--at`.
 
 use anyhow::{Result, anyhow, ensure};
 use jiff::{Timestamp, civil, fmt::temporal::DateTimeParser, tz::TimeZone};
@@ -6,7 +6,14 @@ use jiff::{Timestamp, civil, fmt::temporal::DateTimeParser, tz::TimeZone};
 use crate::model::{DAY, Time, Zone, units::parse_duration};
 
 /// A time with no zone of its own is in `zone`. A time of day is its latest occurrence.
-pub fn parse(text: &str, zone: Zone, now: Time) -> Result<Time> {
+pub fn parse(flag: &str, text: &str, zone: Zone, now: Time) -> Result<Time> {
+    let at = any(flag, text, zone, now)?;
+    ensure!(now - at <= 14 * DAY, "{flag} can go back 14 days: CloudWatch keeps no older one-minute points");
+    Ok(at)
+}
+
+/// The same, however long ago.
+pub fn any(flag: &str, text: &str, zone: Zone, now: Time) -> Result<Time> {
     let text = text.trim();
     let exact = text.parse::<Timestamp>().ok().map(Time::from);
     // 14:05:30 would also pass for a length of time.
@@ -14,17 +21,15 @@ pub fn parse(text: &str, zone: Zone, now: Time) -> Result<Time> {
     let ago = || Some(now - parse_duration(length?.trim_end_matches("ago")).ok()?);
     let at = match exact.or_else(ago) {
         Some(at) => at,
-        None => on_the_clock(text, zone, now)?,
+        None => on_the_clock(text, zone, now).map_err(|error| anyhow!("{flag} {error}"))?,
     };
-    ensure!(at <= now, "--at {} is in the future", zone.format(at, "%F %R %Z"));
-    ensure!(now - at <= 14 * DAY, "--at can go back 14 days: CloudWatch keeps no older one-minute points");
+    ensure!(at <= now, "{flag} {} is in the future", zone.format(at, "%F %R %Z"));
     Ok(at)
 }
 
 fn on_the_clock(text: &str, zone: Zone, now: Time) -> Result<Time> {
-    let unreadable = || {
-        anyhow!("--at {text:?} is not a time; write 14:05, \"2026-12-30 23:10\", 2026-12-30T23:10:00Z or \"2h ago\"")
-    };
+    let unreadable =
+        || anyhow!("{text:?} is not a time; write 14:05, \"2026-12-30 23:10\", 2026-12-30T23:10:00Z or \"2h ago\"");
     let is_clock = |c: char| c.is_ascii_digit() || c == ':' || c == '.';
     let own_zone = match text.find(':') {
         Some(colon) => text[colon..].trim_start_matches(is_clock),
@@ -38,7 +43,9 @@ fn on_the_clock(text: &str, zone: Zone, now: Time) -> Result<Time> {
         Some(if time <= present.time() { present.date() } else { present.date().yesterday().ok()? }.to_datetime(time))
     });
     let at = zone.to_ambiguous_timestamp(dated.ok_or_else(unreadable)?).unambiguous();
-    at.map(Time::from).map_err(|_| anyhow!("the clocks changed around {clock}; give its offset, as in +01:00"))
+    at.map(Time::from).map_err(|_| {
+        anyhow!("{clock} is ambiguous, because the clocks changed around then; give its offset, as in +01:00")
+    })
 }
 
 /// `Z`, an offset such as `+01:00`, or a name such as `UTC` or `[Europe/Berlin]`.
@@ -56,7 +63,7 @@ mod tests {
 
     fn read(text: &str) -> Result<String> {
         let now = "2026-12-31T10:00:00Z".parse::<Timestamp>()?.into();
-        Ok(parse(text, Zone::Utc, now)?.timestamp().to_string())
+        Ok(parse("--at", text, Zone::Utc, now)?.timestamp().to_string())
     }
 
     #[test]

@@ -4,87 +4,81 @@ use std::{io::Write, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::{Context, complain, print};
+use super::{Context, Progress, complain, print};
 use crate::{
     engine::Engine,
-    model::{Fact, Observation, Snapshot},
-    recording::Reader,
+    model::{Fact, Observation, Snapshot, Time},
+    recording::{Reader, Tape},
     report::postmortem::Postmortem,
 };
 
-/// One file of a recording, read as far as it goes.
-pub struct Part {
-    pub reader: Reader,
-    pub observations: Vec<Observation>,
+pub fn first_part(file: &Path) -> Result<Reader> {
+    Reader::first(file).with_context(|| unreadable(file))
 }
 
-impl Part {
-    pub fn open(file: &Path) -> Result<Self> {
-        Self::read(reader(file)?)
-    }
+pub fn unreadable(file: &Path) -> String {
+    format!("cannot read {}", file.display())
+}
 
-    /// The newest part that holds anything, or else the one that was named.
-    pub fn newest(file: &Path) -> Result<Self> {
-        let later: Vec<_> = reader(file)?.parts().skip(1).map(|part| part.path().to_owned()).collect();
-        let mut parts = later.iter().rev().map(|path| Self::open(path));
-        let newest = parts.find(|part| !part.as_ref().is_ok_and(|part| part.observations.is_empty()));
-        newest.unwrap_or_else(|| Self::open(file))
-    }
+/// The newest part whose opening, which restates what came before, is whole and began by `limit`. Or else the first.
+pub fn newest_part(file: &Path, limit: Option<Time>) -> Result<Reader> {
+    let later: Vec<_> = first_part(file)?.parts().skip(1).collect();
+    let is_usable = |part: &Reader| {
+        let Ok(mut tape) = Reader::open(part.path()).map(Tape::new) else { return false };
+        let first = std::iter::from_fn(|| tape.next_if(|next| limit.is_none_or(|limit| next.at <= limit)).ok()?)
+            .find(|it| !matches!(it.fact, Fact::Earlier(_)));
+        first.is_some()
+    };
+    later.into_iter().rfind(is_usable).map_or_else(|| first_part(file), Ok)
+}
 
-    fn read(mut reader: Reader) -> Result<Self> {
-        let observations = reader.read_new().with_context(|| format!("cannot read {}", reader.path().display()))?;
-        Ok(Self { reader, observations })
-    }
+/// An engine that has seen nothing, under the user's present settings.
+pub fn engine(context: &Context, reader: &Reader) -> Engine {
+    Engine::new(reader.header.mode, Arc::clone(&context.config.policies), context.config.spending.prices)
+}
 
-    pub fn require_content(self) -> Result<Self> {
-        let file = self.reader.path().display();
-        match self.observations[..] {
-            [] if self.reader.is_torn => bail!("{file} is torn or damaged before its first observation"),
-            [] => bail!("{file} holds no observations yet"),
-            _ => Ok(self),
+pub fn emptiness(file: &Path, is_torn: bool) -> String {
+    format!(
+        "{} {}",
+        file.display(),
+        if is_torn { "is torn or damaged before its first observation" } else { "holds no observations yet" }
+    )
+}
+
+/// Plays from a part up to `limit`, showing `watch` every tick and event. Also returns whether there was a tear.
+fn play(
+    context: &Context,
+    reader: Reader,
+    limit: Option<Time>,
+    mut watch: impl FnMut(&Snapshot),
+) -> Result<(Engine, bool)> {
+    let (file, mut engine, progress) = (reader.path().to_owned(), engine(context, &reader), Progress::new());
+    let mut tape = Tape::new(reader);
+    let is_wanted = |next: &Observation| limit.is_none_or(|limit| next.at <= limit);
+    while let Some(observation) = tape.next_if(is_wanted).with_context(|| unreadable(&file))? {
+        let seen = engine.snapshot().timeline.total();
+        engine.apply(&observation);
+        if matches!(observation.fact, Fact::Tick { .. }) || engine.snapshot().timeline.total() > seen {
+            watch(engine.snapshot());
+            progress.show(|| format!("reading {}", context.config.zone.format(observation.at, "%F %R %Z")));
         }
     }
-
-    /// An engine that has seen nothing, under the user's present settings.
-    pub fn engine(&self, context: &Context) -> Engine {
-        Engine::new(self.reader.header.mode, Arc::clone(&context.config.policies), context.config.spending.prices)
+    drop(progress);
+    let has_played = engine.snapshot().first_seen.is_some();
+    ensure!(has_played || limit.is_none(), "{} begins after that time", file.display());
+    ensure!(has_played, emptiness(&file, tape.is_torn()));
+    if tape.is_torn() {
+        complain(&format!("{} is torn; it was read up to the tear", file.display()));
     }
-
-    /// Plays it to its end, showing `watch` every tick and event.
-    pub fn play(self, engine: &mut Engine, mut watch: impl FnMut(&Snapshot)) -> Reader {
-        for observation in &self.observations {
-            let seen = engine.snapshot().timeline.total();
-            engine.apply(observation);
-            if matches!(observation.fact, Fact::Tick { .. }) || engine.snapshot().timeline.total() > seen {
-                watch(engine.snapshot());
-            }
-        }
-        if self.reader.is_torn {
-            complain(&format!("{} is torn; it was read up to the tear", self.reader.path().display()));
-        }
-        self.reader
-    }
+    Ok((engine, tape.is_torn()))
 }
 
 /// A recording's model at the moment given with `--at`, or else at its end.
 pub fn moment(context: &Context, file: &Path) -> Result<Snapshot> {
-    let mut part = Part::newest(file)?.require_content()?;
-    if let (Some(text), Some(last)) = (&context.options.at, part.observations.last()) {
-        let at = super::moment::parse(text, context.config.zone, last.at)?;
-        for earlier in reader(file)?.parts() {
-            let earlier = Part::read(earlier)?;
-            let ends_later = earlier.observations.last().is_some_and(|last| last.at >= at);
-            part = earlier;
-            if ends_later {
-                break;
-            }
-        }
-        part.observations.retain(|observation| observation.at <= at);
-        ensure!(!part.observations.is_empty(), "{} begins after that time", file.display());
-    }
-    let mut engine = part.engine(context);
-    part.play(&mut engine, |_| ());
-    Ok(engine.snapshot().clone())
+    let at = |limit| anyhow::Ok(play(context, newest_part(file, limit)?, limit, |_| ())?.0.snapshot().clone());
+    let Some(text) = &context.options.at else { return at(None) };
+    let end = at(None).map(|snapshot: Snapshot| snapshot.now)?;
+    at(Some(super::moment::any("--at", text, context.config.zone, end)?))
 }
 
 /// Refuses the flags that would seem to narrow a recording, and do not.
@@ -105,19 +99,8 @@ pub fn whole(context: Context) -> Result<Context> {
     }
 }
 
-fn reader(file: &Path) -> Result<Reader> {
-    Reader::open(file).with_context(|| format!("cannot read {}", file.display()))
-}
-
 pub fn report(context: &Context, file: &Path) -> Result<ExitCode> {
-    let mut part = Part::open(file)?.require_content()?;
-    let (mut engine, mut postmortem) = (part.engine(context), Postmortem::default());
-    let is_torn = loop {
-        let played = part.play(&mut engine, |snapshot| postmortem.observe(snapshot));
-        match played.next_part().filter(|_| !played.is_torn) {
-            Some(next) => part = Part::read(next)?,
-            None => break played.is_torn,
-        }
-    };
+    let mut postmortem = Postmortem::default();
+    let (engine, is_torn) = play(context, first_part(file)?, None, |snapshot| postmortem.observe(snapshot))?;
     print(|out| writeln!(out, "{}", postmortem.finish(engine.snapshot(), context.config.zone, is_torn)))
 }

@@ -32,8 +32,8 @@ pub fn of_recording(context: &Context, file: &Path, format: StatusFormat) -> Res
 fn report(context: &Context, snapshot: Snapshot, format: StatusFormat) -> Result<ExitCode> {
     let (digest, policies) = (Digest::new(Arc::new(snapshot)), &context.config.policies);
     match format {
-        StatusFormat::Text => print(|out| text::status(out, &digest, context.config.zone)),
-        StatusFormat::Json => print_json(&json::status(&digest.snapshot, policies)),
+        StatusFormat::Text => print(|out| text::status(out, &digest, policies, context.config.zone)),
+        StatusFormat::Json => print_json(&json::status(&digest, policies)),
         StatusFormat::Prometheus => print(|out| prometheus::status(out, &digest.snapshot)),
     }?;
     policies.unmatched(&digest.snapshot).iter().for_each(|warning| complain(warning));
@@ -58,7 +58,7 @@ pub fn require_something_read(digest: &Digest) -> Result<ExitCode> {
 }
 
 pub fn check(context: &Context) -> Result<ExitCode> {
-    let digest = Digest::new(Arc::new(connect::read_once(context, Purpose::Report)?));
+    let digest = Digest::new(Arc::new(connect::read_once(context, Purpose::Verdict)?));
     let (line, code) = check::line(&digest);
     if let Some(complaint) = Wanted::parse(&context.patterns)?.unmatched(&digest.snapshot).filter(|_| code == 0) {
         bail!(complaint);

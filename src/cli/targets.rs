@@ -49,7 +49,7 @@ impl Wanted {
     /// Says so if a pattern matches nothing that was listed. It may be a mistyped command.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Option<String> {
         let is_listed = snapshot.last_good_read.is_some() && snapshot.targets.iter().all(Target::is_listed);
-        let has_tags = snapshot.targets.iter().all(|target| target.has_tried(Survey::Tags));
+        let has_tags = snapshot.is_finished || snapshot.targets.iter().all(|target| target.has_tried(Survey::Tags));
         let matches = |clause: &Clause| {
             snapshot.iter().any(|resource| clause.admits(resource, &()))
                 || (clause.uses_tags() && !snapshot.resources.is_empty())

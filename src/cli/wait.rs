@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use indicatif::ProgressBar;
+
 use tokio::time::Instant;
 
-use super::{Context, args::Goal, complain, connect, targets::Wanted};
+use super::{Context, Progress, args::Goal, complain, connect, targets::Wanted};
 use crate::{
     app::{Command, Session, with_runtime},
     collect::Purpose,
@@ -44,7 +44,8 @@ pub fn run(context: &Context, goal: Goal, lasting: Seconds) -> Result<ExitCode> 
         let sinks = connect::recorder(context, &setup, connect::complaining())?.into_iter().collect();
         let mut session = Session::new(setup, Purpose::Watch, sinks);
         session.obey(Command::Focus(Focus { is_on_everything: true, ..Focus::default() }));
-        let (mut progress, mut met_since, mut is_blind) = (Progress::new(), None, true);
+        let (mut progress, mut met_since, mut is_blind) =
+            (Commentary { progress: Progress::new(), words: String::new(), last_line: None }, None, true);
         while tokio::time::timeout_at(deadline, session.step()).await.is_ok() {
             let snapshot = session.snapshot();
             let standing = standing(snapshot, &wanted, goal)?;
@@ -154,28 +155,25 @@ fn blindness(snapshot: &Snapshot) -> Result<String> {
 }
 
 /// One line that is redrawn on a terminal, and a line now and then anywhere else.
-struct Progress {
-    bar: ProgressBar,
+struct Commentary {
+    progress: Progress,
+    words: String,
     last_line: Option<Time>,
 }
 
-impl Progress {
-    fn new() -> Self {
-        Self { bar: ProgressBar::new_spinner(), last_line: None }
-    }
-
+impl Commentary {
     fn show(&mut self, words: String, now: Time) {
         if !stderr().is_terminal() && self.last_line.is_none_or(|at| now - at >= LINE_EVERY) {
             complain(&words);
             self.last_line = Some(now);
         }
-        self.bar.set_message(words);
-        self.bar.tick();
+        self.progress.show(|| words.clone());
+        self.words = words;
     }
 
     fn finish(self, outcome: &str, code: u8) -> ExitCode {
-        self.bar.finish_and_clear();
-        complain(&if code == 0 { outcome.into() } else { format!("{outcome}: {}", self.bar.message()) });
+        drop(self.progress);
+        complain(&if code == 0 { outcome.into() } else { format!("{outcome}: {}", self.words) });
         code.into()
     }
 }

@@ -6,7 +6,9 @@ use std::{
 use futures_util::future::BoxFuture;
 
 use crate::{
-    model::{Aspect, Failure, Found, Operation, Reply, Resource, Series, Survey, Text, Usage, Window},
+    model::{
+        Aspect, Failure, Found, LogLines, Operation, Reply, Resource, Series, Survey, Text, Time, Usage, Window, Write,
+    },
     services::Query,
 };
 
@@ -22,6 +24,12 @@ pub trait Backend: Send + Sync {
 
     /// One result for each query, in AWS's units. There are at most [`MAX_QUERIES`].
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>>;
+
+    /// The calls that changed something between two times, without the routine ones.
+    fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>>;
+
+    /// The first lines of a log group between two times that look like errors.
+    fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines>;
 }
 
 /// The most that `GetMetricData` takes in one call.

@@ -19,14 +19,18 @@ pub struct Checkup {
     pub outcomes: BTreeMap<Operation, Result<(), Failure>>,
 }
 
-/// A function is read only where a mapping names one.
+/// A function or a worker is read only where something names one.
 fn aspects(kind: Kind) -> impl Iterator<Item = Aspect> {
-    services::service(kind).reads.iter().map(|&(aspect, _)| aspect).filter(|&aspect| aspect != Aspect::Functions)
+    services::service(kind)
+        .reads
+        .iter()
+        .map(|&(aspect, _)| aspect)
+        .filter(|&aspect| !matches!(aspect, Aspect::Functions | Aspect::Workers))
 }
 
 pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     let (backend, unknown) = (&watch.backend, Text::default());
-    let surveys = [Survey::Identity, Survey::Mappings, Survey::Alarms, Survey::Tags]
+    let surveys = [Survey::Identity, Survey::Mappings, Survey::Alarms, Survey::Tags, Survey::ScalingPolicies]
         .into_iter()
         .chain(watch.label.kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind)))
         .chain(
@@ -50,7 +54,7 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
             Ok(Found::Mappings(mappings)) => {
                 consumed = mappings.into_iter().find_map(|mapping| Some((mapping.source.clone()?, mapping)));
             }
-            Ok(Found::Alarms(_) | Found::Readers(_) | Found::Tags(_)) => {}
+            Ok(Found::Alarms(_) | Found::Readers(_) | Found::Tags(_) | Found::Scalings(_) | Found::Trail(_)) => {}
             Ok(Found::Failed(failure) | Found::Partly(_, failure)) | Err(failure) => failures.push(failure),
         }
     }
@@ -73,8 +77,8 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
             .and_then(|results| results.into_iter().collect::<Result<Vec<_>, _>>())
             .err()
     };
-    let (replies, metric) =
-        tokio::join!(join_all(reads.iter().map(|(resource, aspect)| backend.read(resource, *aspect))), metric);
+    let replies = join_all(reads.iter().map(|(resource, aspect)| backend.read(resource, *aspect)));
+    let (replies, metric, trail) = tokio::join!(replies, metric, backend.writes(now - 1, now));
     let is_gone = |id: &&ResourceId| {
         // Its first read is of the resource itself.
         let first = reads.iter().zip(&replies).find(|((resource, _), _)| resource.id == **id);
@@ -82,7 +86,12 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     };
     let missing = watch.selection.named.iter().filter(is_gone).cloned().collect();
     failures.extend(
-        replies.into_iter().filter_map(Result::err).chain(metric).filter(|failure| failure.cause != Fault::Gone),
+        replies
+            .into_iter()
+            .filter_map(Result::err)
+            .chain(metric)
+            .chain(trail.err())
+            .filter(|failure| failure.cause != Fault::Gone),
     );
 
     let answered = meter.take_answered().into_iter().map(|operation| (operation, Ok(())));

@@ -1,6 +1,6 @@
 use std::sync::{
     Arc,
-    atomic::{AtomicI32, Ordering::Relaxed},
+    atomic::{AtomicI32, AtomicI64, Ordering::Relaxed},
 };
 
 use jiff::Timestamp;
@@ -20,6 +20,8 @@ pub enum Clock {
         started: Instant,
         speed: f64,
     },
+    /// It stands still until it is set.
+    Manual(Arc<AtomicI64>),
 }
 
 impl Clock {
@@ -34,8 +36,19 @@ impl Clock {
         Self::Simulated { start, started: Instant::now(), speed }
     }
 
+    pub fn manual(at: Time) -> Self {
+        Self::Manual(Arc::new(at.epoch_seconds().into()))
+    }
+
+    pub fn set(&self, at: Time) {
+        if let Self::Manual(seconds) = self {
+            seconds.store(at.epoch_seconds(), Relaxed);
+        }
+    }
+
     pub fn now(&self) -> Time {
         match self {
+            Self::Manual(seconds) => seconds.load(Relaxed).into(),
             Self::System { skew } => Time::from(Timestamp::now()) + Seconds::from(skew.load(Relaxed)),
             Self::Simulated { start, started, speed } => *start + (started.elapsed().as_secs_f64() * speed) as Seconds,
         }

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Backend, Selection, backend::MAX_QUERIES, choose::KnownTags, lane::Lane, orders::Order};
 use crate::{
-    model::{Aspect, Failure, Found, Kind, Mapping, Metrics, Reply, Resource, ResourceId, Survey, Text, Time},
+    model::{Aspect, Failure, Found, Kind, Lookup, Mapping, Metrics, Reply, Resource, ResourceId, Survey, Text, Time},
     services::Query,
 };
 
@@ -51,6 +51,13 @@ impl Fetcher {
             })
         };
         found.await.unwrap_or_else(Found::Failed)
+    }
+
+    pub async fn look_up(&self, (from, to): (Time, Time), now: Time) -> Found {
+        self.backend
+            .writes(from, to.min(now))
+            .await
+            .map_or_else(Found::Failed, |writes| Found::Trail(Lookup { from, to, made_at: now, writes }))
     }
 
     /// Marks the mappings that share a function, and unties those whose unlisted source was not selected.

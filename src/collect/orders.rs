@@ -23,7 +23,7 @@ const EARLIER_DAYS: Seconds = baseline::DAYS * DAY + 3 * HOUR;
 /// CloudWatch keeps one-minute points for this long, and five-minute points after that.
 const MINUTES_KEPT: Seconds = 15 * DAY;
 /// The most points that one reply holds. Each further page is billed again.
-const MAX_POINTS: usize = 100_800;
+pub const MAX_POINTS: usize = 100_800;
 
 /// The series wanted for one aspect of one resource.
 pub struct Order {

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 
-use super::{Backend, backend::Answer};
+use super::{Backend, Clock, backend::Answer};
 use crate::{
-    model::{Aspect, Failure, Found, MINUTE, Reply, Resource, Series, Settings, Survey, Text, Time, Window},
+    model::{
+        Aspect, Failure, Found, LogLines, MINUTE, Reply, Resource, Series, Settings, Survey, Text, Time, Window, Write,
+    },
     services::Query,
 };
 
 /// Metrics are history. Lists and settings are today's, with the states that could have changed since left out.
 pub struct Past {
     pub backend: Arc<dyn Backend>,
-    pub at: Time,
+    pub clock: Clock,
 }
 
 impl Backend for Past {
@@ -22,7 +24,7 @@ impl Backend for Past {
             match &mut found {
                 Found::Mappings(mappings) => {
                     for mapping in mappings {
-                        mapping.state.take_if(|_| mapping.modified.is_none_or(|modified| modified > self.at));
+                        mapping.state.take_if(|_| mapping.modified.is_none_or(|modified| modified > self.clock.now()));
                         mapping.problem = None;
                     }
                 }
@@ -30,7 +32,12 @@ impl Backend for Past {
                 Found::Resources(listings) | Found::Partly(listings, _) => {
                     listings.iter_mut().filter_map(|listing| listing.settings.as_mut()).for_each(forget_state);
                 }
-                Found::Account(_) | Found::Readers(_) | Found::Tags(_) | Found::Failed(_) => {}
+                Found::Account(_)
+                | Found::Readers(_)
+                | Found::Tags(_)
+                | Found::Scalings(_)
+                | Found::Trail(_)
+                | Found::Failed(_) => {}
             }
             found
         };
@@ -53,7 +60,15 @@ impl Backend for Past {
     }
 
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
-        self.backend.metrics(Window { end: window.end.min(self.at.floor(MINUTE)), ..window }, queries)
+        self.backend.metrics(Window { end: window.end.min(self.clock.now().floor(MINUTE)), ..window }, queries)
+    }
+
+    fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {
+        self.backend.writes(from, to)
+    }
+
+    fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines> {
+        self.backend.errors(group, from, to)
     }
 }
 

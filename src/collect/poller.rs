@@ -175,6 +175,18 @@ impl Poller {
                 };
                 self.calls.push(call.boxed_local());
             }
+            if !self.surveying.contains(&(target, Survey::Trail))
+                && let Some(window) = schedule.next_lookup(target)
+            {
+                let fetcher = Arc::clone(&self.fetchers[target]);
+                self.surveying.insert((target, Survey::Trail));
+                self.calls.push(
+                    async move {
+                        Fact::Surveyed { target, survey: Survey::Trail, found: fetcher.look_up(window, now).await }
+                    }
+                    .boxed_local(),
+                );
+            }
         }
     }
 

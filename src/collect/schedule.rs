@@ -22,9 +22,17 @@ pub enum Purpose {
     /// Keep reading.
     Watch,
     /// Read once what a verdict needs.
+    Verdict,
+    /// Read once the workers and suspects of what is in trouble as well.
     Report,
     /// Read once what the audit needs as well.
     Audit,
+}
+
+impl Purpose {
+    pub(super) fn looks_into_trouble(self) -> bool {
+        matches!(self, Self::Watch | Self::Report)
+    }
 }
 
 /// How much a read matters. Details are paced by small quotas, so those of trouble go before the rest.
@@ -96,8 +104,8 @@ impl Schedule<'_> {
                     && (is_close(attention) || !resource.verdict.wants.contains(&aspect))
             }
             Aspect::Metrics => resource.is_glanced && is_close(attention),
-            Aspect::Tags => !(self.needs_tags && self.purpose == Purpose::Report),
-            Aspect::Outlets | Aspect::Functions | Aspect::Redrive => true,
+            Aspect::Tags => !(self.needs_tags && self.purpose != Purpose::Watch),
+            Aspect::Outlets | Aspect::Functions | Aspect::Redrive | Aspect::Workers => true,
             _ => false,
         };
         match (is_detail, is_close(attention) || resource.verdict.state.is_trouble()) {
@@ -186,22 +194,17 @@ impl Schedule<'_> {
                 (!resource.mappings.is_empty() && (is_close || self.auditing), if is_close { 2 * MINUTE } else { HOUR })
             }
             Aspect::Sources => (needs_sources(resource, overview), slowed(HOUR)),
-            Aspect::Redrive => {
-                let is_falling = resource.redrive.is_some() || resource.verdict.vitals.net.is_some_and(|net| net < 0.0);
-                let holds_any = resource.is_dead_letter_queue() && resource.waiting() > Some(0.0);
-                (
-                    resource.redrive.is_some() || holds_any,
-                    slowed(if is_falling {
-                        10
-                    } else if is_close {
-                        30
-                    } else {
-                        15 * MINUTE
-                    }),
-                )
-            }
+            Aspect::Redrive => return redrive_interval(resource, is_close).map(slowed),
+            Aspect::Workers => (
+                is_close
+                    && !resource.workers.is_empty()
+                    && self.purpose.looks_into_trouble()
+                    && self.snapshot.mode != Mode::Past,
+                30,
+            ),
             Aspect::Tags => {
-                let is_shown = attention == Attention::Selected || resource.verdict.state.is_trouble();
+                let is_shown = self.purpose.looks_into_trouble()
+                    && (attention == Attention::Selected || resource.verdict.state.is_trouble());
                 let is_wanted = is_shown || self.needs_tags || self.focus.wants_tags;
                 (is_wanted && kind.is_core() && self.snapshot.has_bulk_tags(resource) == Some(false), HOUR)
             }
@@ -213,7 +216,8 @@ impl Schedule<'_> {
         let is_first = resource.read(Aspect::Metrics).succeeded.is_none();
         let audits_polls = self.auditing && resource.queue().is_some_and(|queue| queue.receive_wait == 0 || queue.fifo);
         let is_cheap = !overview.is_large && self.snapshot.has_watched_under(FIRST_LOAD, self.now);
-        let wants_all = is_first && (is_cheap || self.snapshot.mode == Mode::Past || audits_polls);
+        // The past has no live counts to show that a queue has woken.
+        let wants_all = self.snapshot.mode == Mode::Past || (is_first && (is_cheap || audits_polls));
         plan::is_probed(resource, attention)
             && !wants_all
             && !(resource.is_glanced && resource.verdict.wants.contains(&Aspect::Metrics))
@@ -246,6 +250,17 @@ impl Schedule<'_> {
 
 fn is_close(attention: Attention) -> bool {
     matches!(attention, Attention::Selected | Attention::Suspect)
+}
+
+/// A DLQ is asked about a redrive often while its depth falls, and seldom while its letters only sit.
+fn redrive_interval(dlq: &Resource, is_close: bool) -> Option<Seconds> {
+    let is_falling = dlq.redrive.is_some() || dlq.verdict.vitals.net.is_some_and(|net| net < 0.0);
+    let holds_any = dlq.is_dead_letter_queue() && dlq.waiting() > Some(0.0);
+    (dlq.redrive.is_some() || holds_any).then_some(match (is_falling, is_close) {
+        (true, _) => 10,
+        (_, true) => 30,
+        _ => 15 * MINUTE,
+    })
 }
 
 /// Whether enough is known of a resource to tell which series it needs, and to judge them.

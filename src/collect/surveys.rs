@@ -28,6 +28,8 @@ pub struct Overview {
     pub is_partial: bool,
     /// Something that a function consumes looks odd, which a trigger that was just turned off would explain.
     doubts_mappings: bool,
+    /// A queue that no function consumes is in trouble, so its workers are worth finding.
+    has_troubled_queues: bool,
 }
 
 impl Schedule<'_> {
@@ -72,14 +74,22 @@ impl Schedule<'_> {
                 Survey::Mappings if overview.doubts_mappings => 15,
                 Survey::List(Kind::Queue | Kind::Stream) => MINUTE,
                 Survey::Mappings | Survey::List(Kind::Rule | Kind::Pipe) => 2 * MINUTE,
-                Survey::List(_) | Survey::Alarms | Survey::Readers | Survey::StreamQueues | Survey::Tags => 15 * MINUTE,
+                Survey::List(_)
+                | Survey::Alarms
+                | Survey::Readers
+                | Survey::StreamQueues
+                | Survey::Tags
+                | Survey::ScalingPolicies
+                | Survey::Trail => 15 * MINUTE,
                 Survey::Identity if target.lists_core() => DAY,
                 // With no list each minute, this free call is what shows that AWS can still be reached.
                 Survey::Identity => MINUTE,
             };
             // These lists do not say whose account they are from.
-            let needs_account =
-                matches!(survey, Survey::List(Kind::ScheduleGroup | Kind::ConsumerGroup) | Survey::Alarms);
+            let needs_account = matches!(
+                survey,
+                Survey::List(Kind::ScheduleGroup | Kind::ConsumerGroup) | Survey::Alarms | Survey::ScalingPolicies
+            );
             let is_ready = !needs_account || target.account.is_some() || target.has_tried(Survey::Identity);
             is_ready && target.survey(survey).is_none_or(|read| self.is_due(read, interval, target.needs(survey), || 0))
         });
@@ -89,11 +99,13 @@ impl Schedule<'_> {
     fn wanted_surveys(&self, target: &Target, overview: Overview) -> Vec<Survey> {
         let kinds = &target.label.kinds;
         let lists = kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind));
+        let seeks_workers = overview.has_troubled_queues && self.purpose.looks_into_trouble();
         let others = [
             (Survey::Identity, true),
-            (Survey::Tags, true),
+            (Survey::Tags, self.purpose.looks_into_trouble() || self.needs_tags),
             (Survey::Mappings, kinds.is_empty() || kinds.iter().any(|kind| kind.is_core() || kind.is_stream())),
-            (Survey::Alarms, self.purpose != Purpose::Report),
+            (Survey::Alarms, matches!(self.purpose, Purpose::Watch | Purpose::Audit) || seeks_workers),
+            (Survey::ScalingPolicies, seeks_workers),
             (Survey::Readers, overview.streams > 0),
             (Survey::StreamQueues, overview.has_stream_queues || overview.streams > FEW_STREAMS),
         ];
@@ -110,6 +122,10 @@ impl Overview {
         self.lacks_outlets |= resource.has_outlets() && !tried(Aspect::Outlets);
         self.streams += usize::from(resource.id.kind == Kind::Stream);
         self.has_stream_queues |= resource.stream().is_some_and(|stream| stream.queue_count > 0);
+        self.has_troubled_queues |= resource.id.kind == Kind::Queue
+            && resource.mappings.is_empty()
+            && !resource.is_dead_letter_queue()
+            && verdict.state.is_trouble();
         self.doubts_mappings |=
             !resource.mappings.is_empty() && (verdict.state.is_trouble() || !verdict.pending.is_empty());
     }

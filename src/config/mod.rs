@@ -1,8 +1,10 @@
-//! What the user keeps on disk: the configuration, themes and acknowledgements.
+//! What the user keeps on disk: the configuration, themes, acknowledgements and notes.
 
 pub mod acknowledgements;
 mod document;
 mod file;
+pub mod notes;
+pub mod store;
 mod table;
 #[cfg(test)]
 mod tests;

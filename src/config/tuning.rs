@@ -10,7 +10,7 @@ use super::{
     values::{Age, Choice, Count, Form, List, Parsed, Share, Typed, unknown},
 };
 use crate::{
-    model::{Check, Role, Rule, Seconds, Severity, Signal, Text},
+    model::{Check, Role, Rule, Seconds, Severity, Signal, Text, WorkerId},
     rules::{Clause, Filter, Level, LevelsPatch, TagFilter, Tuning},
 };
 
@@ -185,6 +185,11 @@ with_thresholds!(Override {
     label: Option<String>,
     /// What goes wrong for people when it fails.
     impact: Option<String>,
+    /// What polls the queue: "ecs:CLUSTER/SERVICE" or "asg:NAME".
+    #[serde(default)]
+    worker: List<Parsed<WorkerId>>,
+    /// Where its consumer logs.
+    log_group: Option<String>,
 });
 
 /// An override that says what it is for.
@@ -202,8 +207,8 @@ impl TryFrom<Override> for Layer {
         if filter.clauses().all(|clause| *clause == Clause::default()) {
             return Err("an override needs `match` or `tags`");
         }
-        let [owner, runbook, label, impact] =
-            [entry.owner, entry.runbook, entry.label, entry.impact].map(|text| text.map(Text::from));
+        let [owner, runbook, label, impact, log_group] =
+            [entry.owner, entry.runbook, entry.label, entry.impact, entry.log_group].map(|text| text.map(Text::from));
         Ok(Self(
             filter,
             Tuning {
@@ -214,6 +219,8 @@ impl TryFrom<Override> for Layer {
                 runbook,
                 label,
                 impact,
+                workers: entry.worker.0,
+                log_group,
                 ..thresholds
             },
         ))

@@ -18,6 +18,8 @@ pub struct Entry {
     /// Whether this is a DLQ that is shown on its source's row.
     pub is_folded: bool,
     pub is_in_scope: bool,
+    /// An index into the snapshot's incidents.
+    pub incident: Option<usize>,
     pub state: State,
 }
 
@@ -51,7 +53,14 @@ impl Entry {
         let dlqs = resource.dead_letter_queues().filter_map(|dlq| snapshot.resources.get(dlq));
         let dlqs: Vec<_> = dlqs.filter(|dlq| folds(dlq, snapshot)).cloned().collect();
         let state = dlqs.iter().map(|dlq| dlq.verdict.state).fold(resource.verdict.state, State::max);
-        Self { resource: Arc::clone(resource), dlqs, is_folded: folds(resource, snapshot), is_in_scope: true, state }
+        Self {
+            resource: Arc::clone(resource),
+            dlqs,
+            is_folded: folds(resource, snapshot),
+            is_in_scope: true,
+            incident: None,
+            state,
+        }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Resource> {

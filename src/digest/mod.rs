@@ -1,29 +1,28 @@
 //! A snapshot arranged and worded for people. Screens and reports both start from here.
 
 mod entry;
+mod errors;
 mod explanation;
+mod incident;
 pub mod live;
 mod plot;
 mod problems;
 mod remedy;
 mod scope;
-mod summary;
+pub mod summary;
 
-use std::{cmp::Reverse, sync::Arc};
+use std::sync::Arc;
 
 pub use entry::{Cited, Entry};
+pub use errors::{ErrorLog, ErrorPattern};
 pub use explanation::{Explained, Explanation};
+pub use incident::Group;
 pub use plot::{plot, plot_from, signal_plot};
 pub use problems::ProblemGroup;
-pub use remedy::command;
+pub use remedy::{command, peek_command, tail_command};
 use strum::IntoEnumIterator;
-pub use summary::summary;
 
-use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Seconds, Snapshot, State, TargetId, Time};
-
-/// This many resources going bad within [`TOGETHER`] suggests one cause for all.
-const MANY: usize = 5;
-const TOGETHER: Seconds = 5 * MINUTE;
+use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Snapshot, State, TargetId, Time};
 
 #[derive(Default)]
 pub struct Digest {
@@ -39,13 +38,29 @@ pub struct Digest {
 impl Digest {
     pub fn new(snapshot: Arc<Snapshot>) -> Self {
         let entries = snapshot.resources.values().map(|resource| Entry::new(resource, &snapshot)).collect();
-        Self {
+        let mut digest = Self {
             entries,
             targets: (0..snapshot.targets.len()).collect(),
             problems: problems::grouped(&snapshot, |_| true),
             state: snapshot.state(),
             snapshot,
+        };
+        let incidents = Arc::clone(&digest.snapshot.incidents);
+        for (index, id) in
+            incidents.iter().enumerate().flat_map(|(index, incident)| incident.ids().map(move |id| (index, id)))
+        {
+            for position in [digest.position(id), digest.row_of(id)].into_iter().flatten() {
+                digest.entries[position].incident.get_or_insert(index);
+            }
         }
+        digest
+    }
+
+    /// The position of the entry on whose row a resource is shown.
+    fn row_of(&self, id: &ResourceId) -> Option<usize> {
+        let position = self.position(id)?;
+        let entry = &self.entries[position];
+        if entry.is_folded { self.position(entry.resource.dead_letter_sources().next()?) } else { Some(position) }
     }
 
     pub fn position(&self, id: &ResourceId) -> Option<usize> {
@@ -102,20 +117,6 @@ impl Digest {
         losses
             .filter_map(|resource| Some((resource.verdict.forecast.first_loss_at?, resource)))
             .min_by_key(|&(at, _)| at)
-    }
-
-    /// How many resources went bad together, and when, if it was many.
-    pub fn outbreak(&self) -> Option<(usize, Time)> {
-        let onset = |entry: &Entry| entry.alerts().find(|it| it.finding.is_cause()).map(|it| it.finding.since);
-        let mut onsets: Vec<Time> = self.rows().filter(|entry| entry.state.is_trouble()).filter_map(onset).collect();
-        onsets.sort();
-        let from = |(first, &at): (usize, &Time)| (onsets.partition_point(|&later| later - at <= TOGETHER) - first, at);
-        onsets
-            .iter()
-            .enumerate()
-            .map(from)
-            .max_by_key(|&(count, at)| (count, Reverse(at)))
-            .filter(|&(count, _)| count >= MANY)
     }
 
     /// When live counts last arrived, and the end of the newest minute of metrics.

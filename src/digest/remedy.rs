@@ -1,6 +1,9 @@
 //! The AWS CLI command for a piece of advice. queuewatch shows it and never runs it.
 
-use crate::model::{DAY, HOUR, Remedy, Resource, Seconds, Snapshot, Target};
+use crate::{
+    model::{DAY, HOUR, Remedy, Resource, Seconds, Snapshot, Target, Time, WorkerId},
+    services::ERROR_TERMS,
+};
 
 pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Option<String> {
     let (id, name) = (&resource.id, resource.id.name.to_string());
@@ -10,7 +13,7 @@ pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Opt
             vec![("queue-url", snapshot.queue_url(resource)), ("attributes", format!("{key}={value}"))],
         )
     };
-    let (operation, mut options) = match remedy {
+    let (operation, options) = match remedy {
         Remedy::RaiseRetention => match resource.stream() {
             Some(stream) => {
                 let hours = (2 * Seconds::from(stream.retention)).clamp(7 * DAY, 365 * DAY) / HOUR;
@@ -45,8 +48,75 @@ pub fn command(snapshot: &Snapshot, resource: &Resource, remedy: &Remedy) -> Opt
             ("events enable-rule", vec![("event-bus-name", bus.unwrap_or("default").into()), ("name", rule.into())])
         }
         Remedy::StartPipe => ("pipes start-pipe", vec![("name", name)]),
+        Remedy::RollBack(worker, task) => {
+            on_worker(worker, ("ecs update-service", ""), Some((("task-definition", ""), task.to_string())))
+        }
+        Remedy::SetDesired(worker, count) => on_worker(
+            worker,
+            ("ecs update-service", "autoscaling set-desired-capacity"),
+            Some((("desired-count", "desired-capacity"), count.to_string())),
+        ),
+        Remedy::RaiseMaximum(worker, maximum) => match worker.resource_id() {
+            Some(service) => (
+                "application-autoscaling register-scalable-target --service-namespace ecs --scalable-dimension ecs:service:DesiredCount",
+                vec![("resource-id", service), ("max-capacity", maximum.to_string())],
+            ),
+            None => on_worker(
+                worker,
+                ("", "autoscaling update-auto-scaling-group"),
+                Some((("", "max-size"), maximum.to_string())),
+            ),
+        },
+        Remedy::Inspect(WorkerId::EcsService { cluster, name }) => (
+            "ecs describe-services --query 'services[0].events[:10]'",
+            vec![("cluster", cluster.to_string()), ("services", name.to_string())],
+        ),
+        Remedy::Inspect(worker) => {
+            on_worker(worker, ("", "autoscaling describe-scaling-activities --max-items 10"), None)
+        }
     };
-    options.push(("region", id.scope.region.to_string()));
+    placed(snapshot, resource, operation, options)
+}
+
+type Options = Vec<(&'static str, String)>;
+/// Something for an ECS service, and its counterpart for an Auto Scaling group.
+type Either = (&'static str, &'static str);
+
+fn on_worker(worker: &WorkerId, operation: Either, option: Option<(Either, String)>) -> (&'static str, Options) {
+    let (pick, mut options): (fn(Either) -> &'static str, _) = match worker {
+        WorkerId::EcsService { cluster, name } => {
+            (|either| either.0, vec![("cluster", cluster.to_string()), ("service", name.to_string())])
+        }
+        WorkerId::AutoScalingGroup(name) => (|either| either.1, vec![("auto-scaling-group-name", name.to_string())]),
+    };
+    options.extend(option.map(|(name, value)| (pick(name), value)));
+    (pick(operation), options)
+}
+
+/// Follows a consumer's errors from a time on.
+pub fn tail_command(snapshot: &Snapshot, resource: &Resource, group: &str, since: Time) -> Option<String> {
+    let operation = format!("logs tail {} --follow", shlex::try_quote(group).ok().filter(|_| !group.starts_with('-'))?);
+    placed(
+        snapshot,
+        resource,
+        &operation,
+        vec![("since", since.timestamp().to_string()), ("filter-pattern", ERROR_TERMS.into())],
+    )
+}
+
+/// Shows one dead letter, and leaves it visible.
+pub fn peek_command(snapshot: &Snapshot, dlq: &Resource) -> Option<String> {
+    placed(
+        snapshot,
+        dlq,
+        "sqs receive-message --visibility-timeout 0 --message-system-attribute-names All --message-attribute-names All",
+        vec![("queue-url", snapshot.queue_url(dlq))],
+    )
+}
+
+/// A command that goes where the resource's reads went.
+fn placed(snapshot: &Snapshot, resource: &Resource, operation: &str, mut options: Options) -> Option<String> {
+    options.push(("region", resource.id.scope.region.to_string()));
     if let Some(Target { label, .. }) = snapshot.targets.get(resource.target) {
         options.extend(label.profile.as_ref().map(|profile| ("profile", profile.to_string())));
         options.extend(label.endpoint_url.as_ref().map(|url| ("endpoint-url", url.to_string())));
@@ -76,6 +146,21 @@ mod tests {
         assert_eq!(
             words(&Remedy::Unreserve(hostile.into()))[3..],
             [&format!("--function-name={hostile}"), "--region", "cn-north-1"]
+        );
+    }
+
+    #[test]
+    fn a_workers_command_fits_its_kind() {
+        let command = |worker: &str, remedy: fn(WorkerId) -> Remedy| {
+            words(&remedy(worker.parse().unwrap()))[1..].join(" ").replace(" --region cn-north-1", "")
+        };
+        assert_eq!(
+            command("ecs:prod/mailer", |id| Remedy::RollBack(id, "mailer:41".into())),
+            "ecs update-service --cluster prod --service mailer --task-definition mailer:41"
+        );
+        assert_eq!(
+            command("asg:mailers", |id| Remedy::RaiseMaximum(id, 16)),
+            "autoscaling update-auto-scaling-group --auto-scaling-group-name mailers --max-size 16"
         );
     }
 

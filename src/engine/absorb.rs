@@ -4,12 +4,21 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{Engine, events, links};
 use crate::model::{
-    Alarm, Aspect, Counts, DAY, Failure, Fault, Found, Freshness, Kind, Listing, MINUTE, Metric, Metrics, Mode, Origin,
-    Outage, Read, Reply, Resource, ResourceId, Seconds, Settings, State, StreamReader, Survey, TargetId, Text, Time,
+    Alarm, Aspect, Counts, DAY, Failure, Fault, Found, Freshness, Incident, Kind, Listing, Lookup, MINUTE, Metric,
+    Metrics, Mode, Origin, Outage, Read, Reply, Resource, ResourceId, Seconds, Settings, State, StreamReader, Survey,
+    TargetId, Text, Time,
 };
 
 /// For how long a fan-out reader that has gone and deregistered keeps its alert.
 const GONE_READERS_KEPT: Seconds = 7 * DAY;
+
+/// Drops the lookups that the new one covers, and those that no incident needs.
+fn keep_lookup(lookups: &mut Vec<Arc<Lookup>>, new: &Lookup, incidents: &[Incident]) {
+    let is_wanted =
+        |old: &Lookup| incidents.iter().map(Incident::window).any(|(from, to)| old.from < to && from < old.to);
+    lookups.retain(|old| is_wanted(old) && (old.from < new.from || old.to > new.to));
+    lookups.push(Arc::new(new.clone()));
+}
 
 impl Engine {
     pub(super) fn absorb_survey(&mut self, index: TargetId, survey: Survey, found: &Found) {
@@ -55,6 +64,13 @@ impl Engine {
             {
                 attachments.readers.insert(survey, Arc::new(readers.clone()));
                 self.links_are_stale = true;
+            }
+            (_, Found::Scalings(scalings)) if *attachments.scalings != *scalings => {
+                (attachments.scalings, self.links_are_stale) = (Arc::new(scalings.clone()), true);
+            }
+            (_, Found::Trail(lookup)) => {
+                keep_lookup(&mut target.lookups, lookup, &self.snapshot.incidents);
+                self.incidents_are_stale = true;
             }
             (_, Found::Tags(tags)) if *attachments.tags != *tags => {
                 attachments.tags = Arc::new(tags.clone());
@@ -130,11 +146,16 @@ impl Engine {
         if let Reply::Failed(_, failure) = reply {
             resource.reads[aspect as usize].fail(now, failure);
             self.dirty.insert(id.clone());
+            // Old counts of tasks would be taken for evidence.
+            if aspect == Aspect::Workers {
+                resource.fleets.clear();
+            }
             if aspect == Aspect::Settings {
                 self.let_go(id, failure);
             }
             return;
         }
+        self.incidents_are_stale |= matches!(reply, Reply::Workers(fleets) if *fleets != resource.fleets);
         self.labels_are_stale |= matches!(reply, Reply::Tags(tags) if *tags != resource.tags);
         resource.reads[aspect as usize].succeed(now);
         if aspect.is_essential() {
@@ -229,6 +250,7 @@ fn store(resource: &mut Resource, reply: &Reply, now: Time) {
         Reply::Functions(functions) => resource.functions.clone_from(functions),
         Reply::Redrive(redrive) => resource.redrive.clone_from(redrive),
         Reply::Tags(tags) => resource.tags.clone_from(tags),
+        Reply::Workers(fleets) => resource.fleets.clone_from(fleets),
         Reply::Failed(..) => {}
     }
     if resource.id.kind == Kind::Stream {

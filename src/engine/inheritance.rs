@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
-use crate::model::{Finding, Resource, ResourceId, Seconds, State, Target, Verdict};
+use crate::model::{Fact, Finding, Resource, ResourceId, Seconds, State, Target, Verdict};
 
 impl Engine {
     /// They are taken up without being raised again, and then end as any alert does.
@@ -14,6 +14,15 @@ impl Engine {
                 None => self.inherited.entry(id.clone()).or_default().push(alert.clone()),
             }
         }
+    }
+
+    /// The facts from which another engine takes up the alerts that stand, and their incidents.
+    pub fn standing(&self) -> Vec<Fact> {
+        let absent = self.inherited.iter().flat_map(|(id, alerts)| alerts.iter().map(move |alert| (id, alert)));
+        let alerts: Vec<_> =
+            self.snapshot.alerts().chain(absent).map(|(id, alert)| (id.clone(), alert.clone())).collect();
+        let incidents = self.snapshot.incidents.chunks(Fact::BATCH).map(|incidents| Fact::Incidents(incidents.into()));
+        alerts.chunks(Fact::BATCH).map(|alerts| Fact::Standing(alerts.into())).chain(incidents).collect()
     }
 
     /// Withdraws those whose resources have not appeared, once everything has been listed and read.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{Engine, events};
 use crate::model::{
     Alarm, Endpoint, HOUR, Kind, Link, MINUTE, Mapping, Origin, Relation, Resource, ResourceId, Settings, StreamReader,
-    Target, TargetId, Text,
+    Target, TargetId, Text, WorkerId,
 };
 
 type Edge = (ResourceId, Relation, ResourceId);
@@ -18,6 +18,7 @@ struct Neighbourhood {
     alarms: Vec<Alarm>,
     readers: Vec<StreamReader>,
     failing_functions: Vec<Text>,
+    scaled: Vec<WorkerId>,
 }
 
 impl Engine {
@@ -66,7 +67,12 @@ impl Engine {
                 }
             }
             for alarm in attachments.alarms.iter().filter(|alarm| is_own(&alarm.resource)) {
-                around.entry(alarm.resource.clone()).or_default().alarms.push(alarm.clone());
+                let around = around.entry(alarm.resource.clone()).or_default();
+                around.alarms.push(alarm.clone());
+                around.scaled.extend(alarm.scales.iter().filter(|_| alarm.resource.kind == Kind::Queue).cloned());
+            }
+            for scaling in attachments.scalings.iter() {
+                around.entry(scaling.queue.clone()).or_default().scaled.push(scaling.worker.clone());
             }
             let scope = self.snapshot.targets.get(target).and_then(Target::scope);
             for (reader, scope) in attachments
@@ -148,8 +154,15 @@ impl Engine {
     fn attach(&mut self, mut around: BTreeMap<ResourceId, Neighbourhood>) {
         let (now, mut changes) = (self.snapshot.now, Vec::new());
         for (id, shared) in &mut self.snapshot.resources {
-            let Neighbourhood { mut upstream, mut downstream, mappings, alarms, mut readers, failing_functions } =
-                around.remove(id).unwrap_or_default();
+            let Neighbourhood {
+                mut upstream,
+                mut downstream,
+                mappings,
+                alarms,
+                mut readers,
+                failing_functions,
+                scaled,
+            } = around.remove(id).unwrap_or_default();
             for links in [&mut upstream, &mut downstream] {
                 links.sort();
                 links.dedup();
@@ -166,7 +179,8 @@ impl Engine {
             readers.extend(unlisted);
             if (&upstream, &downstream, &mappings, &alarms)
                 == (&shared.upstream, &shared.downstream, &shared.mappings, &shared.alarms)
-                && (&readers, &failing_functions) == (&shared.seen_readers, &shared.failing_functions)
+                && (&readers, &failing_functions, &scaled)
+                    == (&shared.seen_readers, &shared.failing_functions, &shared.scaled)
             {
                 continue;
             }
@@ -174,7 +188,7 @@ impl Engine {
             let before = (!resource.mappings.is_empty()).then(|| events::settings(resource));
             (resource.upstream, resource.downstream, resource.mappings, resource.alarms) =
                 (upstream, downstream, mappings, alarms);
-            (resource.seen_readers, resource.failing_functions) = (readers, failing_functions);
+            (resource.seen_readers, resource.failing_functions, resource.scaled) = (readers, failing_functions, scaled);
             changes.extend(before.into_iter().flat_map(|before| events::setting_changes(resource, &before, now)));
             self.dirty.insert(id.clone());
         }

@@ -2,9 +2,11 @@
 
 mod absorb;
 mod events;
+mod incidents;
 mod inheritance;
 mod links;
 mod restate;
+mod suspects;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +21,7 @@ use crate::{
     alerts::{self, Judgement, Occasion},
     model::{
         Alarm, Change, Event, Fact, Finding, Kind, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId,
-        Snapshot, StreamReader, Survey, Tags, Target, TargetId, Time,
+        Scaling, Snapshot, StreamReader, Survey, Tags, Target, TargetId, Time,
     },
     rules::Policies,
     services,
@@ -35,6 +37,7 @@ pub struct Engine {
     dirty: BTreeSet<ResourceId>,
     links_are_stale: bool,
     labels_are_stale: bool,
+    incidents_are_stale: bool,
     blindness: Blindness,
     missing_checked: Time,
     /// Alerts from before this engine began, on resources that have not appeared yet.
@@ -49,6 +52,7 @@ pub struct Engine {
 struct Attachments {
     mappings: Arc<Vec<Mapping>>,
     alarms: Arc<Vec<Alarm>>,
+    scalings: Arc<Vec<Scaling>>,
     readers: BTreeMap<Survey, Arc<Vec<StreamReader>>>,
     /// In the order of their ids.
     tags: Arc<Vec<(ResourceId, Tags)>>,
@@ -70,6 +74,7 @@ impl Engine {
             dirty: BTreeSet::new(),
             links_are_stale: false,
             labels_are_stale: false,
+            incidents_are_stale: false,
             blindness: Blindness::None,
             missing_checked: Time::default(),
             inherited: BTreeMap::new(),
@@ -81,6 +86,13 @@ impl Engine {
     /// An engine with the same settings that has seen nothing.
     pub fn afresh(&self, mode: Mode) -> Self {
         Self::new(mode, Arc::clone(&self.policies), self.prices)
+    }
+
+    /// An engine that can take up a later part of a recording as if it had been there for the earlier ones.
+    pub fn with_only_its_timeline(&self) -> Self {
+        let mut engine = self.afresh(self.snapshot.mode);
+        (engine.snapshot.timeline, engine.blindness) = (self.snapshot.timeline.clone(), self.blindness);
+        engine
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -106,6 +118,10 @@ impl Engine {
         self.touched.clear();
         if let Fact::Earlier(earlier) = &observation.fact {
             return self.recall(earlier, observation.at);
+        }
+        // A recorder that was started again goes on in the same recording, and knows nothing of before.
+        if matches!(observation.fact, Fact::Watching(_)) && self.snapshot.first_seen.is_some() {
+            *self = self.with_only_its_timeline();
         }
         let now = observation.at;
         self.absorb(observation);
@@ -142,6 +158,8 @@ impl Engine {
                 self.dirty.extend(expired.map(|resource| resource.id.clone()));
             }
             Fact::Note(text) => self.tell(Event::new(now, Change::Note, None, text.as_str())),
+            Fact::Noted(at, text) => self.snapshot.timeline.push(Event::new(*at, Change::Note, None, text.as_str())),
+            Fact::Incidents(incidents) => Arc::make_mut(&mut self.snapshot.incidents).extend_from_slice(incidents),
             Fact::Finished => {
                 self.snapshot.is_finished = true;
                 self.dirty.extend(
@@ -215,6 +233,9 @@ impl Engine {
         for id in self.in_flow_order() {
             self.judge_one(&id, occasion);
         }
+        if std::mem::take(&mut self.incidents_are_stale) || self.news.iter().any(|event| event.resource.is_some()) {
+            self.regroup();
+        }
     }
 
     fn in_flow_order(&mut self) -> Vec<ResourceId> {
@@ -228,9 +249,12 @@ impl Engine {
     fn judge_one(&mut self, id: &ResourceId, occasion: Occasion) -> Vec<ResourceId> {
         let Some(shared) = self.snapshot.resources.get_mut(id) else { return Vec::new() };
         let policy = self.policies.of(shared);
-        let role = services::role(shared, &policy);
-        if role != shared.role {
-            Arc::make_mut(shared).role = role;
+        let (role, workers) = (services::role(shared, &policy), policy.workers(shared));
+        if role != shared.role || workers != shared.workers {
+            let resource = Arc::make_mut(shared);
+            resource.fleets.retain(|fleet| workers.contains(&fleet.id));
+            (resource.role, resource.workers) = (role, workers);
+            self.incidents_are_stale = true;
         }
         let resource = Arc::clone(shared);
         let (Judgement { verdict, ended }, old) =
@@ -239,6 +263,7 @@ impl Engine {
         if verdict == **old {
             return Vec::new();
         }
+        self.incidents_are_stale |= verdict.onset() != old.onset();
         let changes = events::between(id, old, &verdict, &ended, self.snapshot.now);
         let matters =
             !changes.is_empty() || verdict.state != old.state || verdict.metrics_freshness != old.metrics_freshness;

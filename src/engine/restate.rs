@@ -35,10 +35,8 @@ impl Engine {
         );
         for (target, surveys) in snapshot.targets.iter().map(|target| &target.surveys).enumerate() {
             let succeeded = surveys.iter().filter(|(_, read)| read.succeeded.is_some());
-            facts.extend(succeeded.map(|(&survey, _)| Fact::Surveyed {
-                target,
-                survey,
-                found: self.found(target, survey),
+            facts.extend(succeeded.flat_map(|(&survey, _)| {
+                self.found(target, survey).into_iter().map(move |found| Fact::Surveyed { target, survey, found })
             }));
         }
         // Settings and outlets imply other resources, which must be there before their own reads.
@@ -60,10 +58,7 @@ impl Engine {
             at,
             fact: Fact::Read(vec![(it.id.clone(), Reply::Samples(it.samples.clone()))]),
         });
-        let alerts: Vec<_> = snapshot.alerts().map(|(id, alert)| (id.clone(), alert.clone())).collect();
-        let alerts = alerts
-            .chunks(Fact::BATCH)
-            .map(|alerts| Observation { at: snapshot.now, fact: Fact::Standing(alerts.into()) });
+        let alerts = self.standing().into_iter().map(|fact| Observation { at: snapshot.now, fact });
         let earlier =
             facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads).chain(samples).chain(alerts);
         // The last is an ordinary observation, so that the whole is judged, once and as of now.
@@ -79,8 +74,16 @@ impl Engine {
         }
     }
 
-    fn found(&self, target: TargetId, survey: Survey) -> Found {
-        match survey {
+    fn found(&self, target: TargetId, survey: Survey) -> Vec<Found> {
+        vec![match survey {
+            Survey::Trail => {
+                return self.snapshot.targets[target]
+                    .lookups
+                    .iter()
+                    .map(|lookup| Found::Trail((**lookup).clone()))
+                    .collect();
+            }
+            Survey::ScalingPolicies => Found::Scalings(self.attachments[target].scalings.to_vec()),
             Survey::Identity => Found::Account(self.snapshot.targets[target].account.clone().unwrap_or_default()),
             Survey::Mappings => Found::Mappings(self.attachments[target].mappings.to_vec()),
             Survey::Tags => Found::Tags(self.attachments[target].tags.to_vec()),
@@ -95,7 +98,7 @@ impl Engine {
                     .filter(|it| it.target == target && it.id.kind == kind && it.origin == Origin::Listed);
                 Found::Resources(listed.map(|resource| resource.id.clone().into()).collect())
             }
-        }
+        }]
     }
 }
 
@@ -112,6 +115,7 @@ fn reply(resource: &Resource, aspect: Aspect) -> Option<Reply> {
         Aspect::Functions => Reply::Functions(resource.functions.clone()),
         Aspect::Sources => Reply::Sources(resource.unwatched_sources.clone()),
         Aspect::Redrive => Reply::Redrive(resource.redrive.clone()),
+        Aspect::Workers => Reply::Workers(resource.fleets.clone()),
         Aspect::Tags => Reply::Tags(resource.tags.clone()),
         Aspect::Pulse | Aspect::History | Aspect::Comparison | Aspect::Shards | Aspect::ShardMetrics => return None,
     })

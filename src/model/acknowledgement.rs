@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, ResourceId, Rule, Severity, Time};
+use super::{Finding, ResourceId, Rule, Severity, Text, Time};
 
 /// A finding that someone has seen, which stays dim until a time unless it worsens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -9,23 +9,25 @@ pub struct Acknowledgement {
     pub rule: Rule,
     pub severity: Severity,
     pub until: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Acknowledgements(Vec<Acknowledgement>);
 
 impl Acknowledgements {
-    /// Until when a finding is acknowledged, if it is.
-    pub fn until(&self, resource: &ResourceId, finding: &Finding, now: Time) -> Option<Time> {
-        let covers = |it: &&Acknowledgement| {
-            it.resource == *resource && it.rule == finding.rule && it.severity >= finding.severity
-        };
-        self.0.iter().filter(covers).map(|it| it.until).find(|&until| until > now)
+    pub fn of(&self, resource: &ResourceId, finding: &Finding, now: Time) -> Option<&Acknowledgement> {
+        self.0.iter().find(|it| {
+            it.resource == *resource && it.rule == finding.rule && it.severity >= finding.severity && it.until > now
+        })
     }
 
     /// Until when every one of some findings is acknowledged, if there are any and they all are.
     pub fn cover<'a>(&self, findings: impl Iterator<Item = (&'a ResourceId, &'a Finding)>, now: Time) -> Option<Time> {
-        findings.map(|(resource, finding)| self.until(resource, finding, now)).min()?
+        findings.map(|(resource, finding)| self.of(resource, finding, now).map(|it| it.until)).min()?
     }
 
     /// Each change replaces the entry for its finding. One that has already run out only removes it.

@@ -36,6 +36,12 @@ pub enum Operation {
     ListPipes,
     DescribePipe,
     GetResources,
+    DescribeScalingPolicies,
+    DescribeScalableTargets,
+    DescribeServices,
+    DescribeAutoScalingGroups,
+    LookupEvents,
+    FilterLogEvents,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]

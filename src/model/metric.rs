@@ -76,7 +76,7 @@ pub enum Metric {
 }
 
 /// Names a series of a resource. `part` is the reader, shard or function that it describes, if any.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SeriesKey {
     pub metric: Metric,
     #[serde(default, skip_serializing_if = "Option::is_none")]

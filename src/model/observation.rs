@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Alarm, Aspect, Counts, Failure, Finding, Function, Mapping, Metrics, Outlet, Pace, Redrive, ResourceId, Samples,
-    Seconds, Settings, StreamReader, Survey, Tags, TargetId, TargetLabel, Text, Time, Usage,
+    Alarm, Aspect, Counts, Failure, Finding, Fleet, Function, Incident, Lookup, Mapping, Metrics, Outlet, Pace,
+    Redrive, ResourceId, Samples, Scaling, Seconds, Settings, StreamReader, Survey, Tags, TargetId, TargetLabel, Text,
+    Time, Usage,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +39,10 @@ pub enum Fact {
         skew: i32,
     },
     Note(Text),
+    /// A note from an earlier run, with its own time.
+    Noted(Time, Text),
+    /// Which of the standing alerts were one incident, and under what id.
+    Incidents(Vec<Incident>),
     /// No more reads are coming, so no verdict waits for one.
     Finished,
     /// Alerts that stood when an earlier part of a recording, or an earlier run, ended. They stand until seen to clear.
@@ -73,6 +78,8 @@ pub enum Found {
     Mappings(Vec<Mapping>),
     Alarms(Vec<Alarm>),
     Readers(Vec<StreamReader>),
+    Scalings(Vec<Scaling>),
+    Trail(Lookup),
     Failed(Failure),
 }
 
@@ -127,6 +134,7 @@ pub enum Reply {
     Sources(Vec<ResourceId>),
     Redrive(Option<Redrive>),
     Tags(Tags),
+    Workers(Vec<Fleet>),
     Failed(Aspect, Failure),
 }
 
@@ -149,6 +157,7 @@ impl Reply {
             Self::Sources(_) => Aspect::Sources,
             Self::Redrive(_) => Aspect::Redrive,
             Self::Tags(_) => Aspect::Tags,
+            Self::Workers(_) => Aspect::Workers,
             Self::Failed(aspect, _) => *aspect,
         }
     }

@@ -34,6 +34,8 @@ pub enum Aspect {
     Sources,
     Redrive,
     Tags,
+    /// The services and groups that poll a queue.
+    Workers,
 }
 
 impl Aspect {
@@ -71,6 +73,9 @@ pub enum Survey {
     /// Kinesis queues, each of which reads one stream.
     StreamQueues,
     Tags,
+    ScalingPolicies,
+    /// What changed around the onset of an incident.
+    Trail,
 }
 
 /// How far a value can be trusted, from best to worst.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, EnumIter};
 
 use super::{
-    Alarm, Aspect, Function, Kind, Mapping, Metrics, Outlet, QueueSettings, Read, Redrive, ResourceId, Samples,
-    Seconds, Settings, StreamReader, StreamSettings, TargetId, Text, Time, Verdict,
+    Alarm, Aspect, Fleet, Function, Kind, Mapping, Metrics, Outlet, QueueSettings, Read, Redrive, ResourceId, Samples,
+    Seconds, Settings, StreamReader, StreamSettings, TargetId, Text, Time, Verdict, WorkerId,
 };
 
 /// A queue's live message counts. One that AWS left out is `None`.
@@ -102,6 +102,11 @@ pub struct Resource {
     pub outlets: Vec<Outlet>,
     pub mappings: Vec<Mapping>,
     pub functions: Vec<Function>,
+    /// The workers that are scaled on it.
+    pub scaled: Vec<WorkerId>,
+    /// Those and any that the user named, and what was last read of them.
+    pub workers: Vec<WorkerId>,
+    pub fleets: Vec<Fleet>,
     pub unwatched_sources: Vec<ResourceId>,
     /// The functions whose mappings send their failures here.
     pub failing_functions: Vec<Text>,
@@ -142,6 +147,9 @@ impl Resource {
             outlets: Vec::new(),
             mappings: Vec::new(),
             functions: Vec::new(),
+            scaled: Vec::new(),
+            workers: Vec::new(),
+            fleets: Vec::new(),
             unwatched_sources: Vec::new(),
             failing_functions: Vec::new(),
             role: Role::Work,

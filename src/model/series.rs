@@ -56,6 +56,13 @@ impl Series {
         self.values[index] = value;
     }
 
+    /// Takes in each point of another series of the same period that is higher than its own.
+    pub fn raise_to(&mut self, other: &Self) {
+        for (at, value) in other.points() {
+            self.set(at, self.at(at).map_or(value, |own| own.max(value)) as f32);
+        }
+    }
+
     pub fn period(&self) -> Seconds {
         self.period
     }

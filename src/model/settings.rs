@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arn, ResourceId, Text, Time};
+use super::{Arn, ResourceId, Text, Time, WorkerId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,6 +34,9 @@ pub struct QueueSettings {
     pub open_to_anyone: bool,
     /// Services that the queue policy admits on behalf of any account.
     pub open_to_services: Vec<Text>,
+    /// When its attributes were last set, if that was after it was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<Time>,
 }
 
 impl QueueSettings {
@@ -58,6 +61,7 @@ impl Default for QueueSettings {
             sqs_encrypted: true,
             open_to_anyone: false,
             open_to_services: Vec::new(),
+            modified: None,
         }
     }
 }
@@ -219,6 +223,9 @@ pub struct Alarm {
     pub metric: Text,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Doubt>,
+    /// What its actions scale.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scales: Vec<WorkerId>,
 }
 
 impl Alarm {

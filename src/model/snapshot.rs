@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use super::{
-    Alarm, Aspect, Cadence, Finding, Freshness, Kind, MINUTE, Outage, Pace, Problem, Read, Resource, ResourceId, Scope,
-    Seconds, State, Survey, Text, Time, Timeline,
+    Alarm, Aspect, Cadence, Finding, Freshness, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Read, Resource,
+    ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
 };
 
 /// An index into [`Snapshot::targets`].
@@ -52,11 +52,20 @@ pub struct Target {
     pub queue_prefix: Option<Text>,
     /// Alarms that are queries over many resources.
     pub broad_alarms: Arc<Vec<Alarm>>,
+    pub lookups: Vec<Arc<Lookup>>,
 }
 
 impl Target {
     pub fn new(label: TargetLabel, since: Time) -> Self {
-        Self { label, account: None, surveys: BTreeMap::new(), since, queue_prefix: None, broad_alarms: Arc::default() }
+        Self {
+            label,
+            account: None,
+            surveys: BTreeMap::new(),
+            since,
+            queue_prefix: None,
+            broad_alarms: Arc::default(),
+            lookups: Vec::new(),
+        }
     }
 
     pub fn profile(&self) -> &str {
@@ -120,6 +129,8 @@ pub struct Snapshot {
     pub missing: BTreeSet<ResourceId>,
     /// Resources that are known of and cannot be watched, and why. They blind nothing else.
     pub unwatched: BTreeMap<ResourceId, (TargetId, Outage)>,
+    /// The oldest first.
+    pub incidents: Arc<Vec<Incident>>,
     pub timeline: Timeline,
     pub pace: Pace,
     /// The plans that were replaced in the last minute, and when. Reads that they left older have that long to catch up.
@@ -159,6 +170,16 @@ impl Snapshot {
 
     pub fn iter(&self) -> impl Iterator<Item = &Resource> {
         self.resources.values().map(Arc::as_ref)
+    }
+
+    /// A write in words, with the label of the member that it was to, if it was to one.
+    pub fn describe(&self, write: &Write, incident: &Incident) -> String {
+        let member = incident.ids().find(|id| Some(&id.name) == write.subject.as_ref());
+        write.words(member.map(|id| self.label(id)).or(write.subject.as_ref()).map(Text::as_str))
+    }
+
+    pub fn incident_of(&self, id: &ResourceId) -> Option<&Incident> {
+        self.incidents.iter().find(|incident| incident.members.binary_search_by_key(&id, |(member, _)| member).is_ok())
     }
 
     pub fn alerts(&self) -> impl Iterator<Item = (&ResourceId, &Finding)> {

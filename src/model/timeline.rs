@@ -14,6 +14,8 @@ pub enum Change {
     /// The finding ended without a recovery: another cause fits better, or the resource is gone.
     Withdrawn,
     Setting,
+    /// A change near the onset of an incident.
+    Suspect,
     Note,
     Blind,
     Sighted,
@@ -30,16 +32,27 @@ pub struct Event {
     /// The reader or consumer that the finding is about.
     pub part: Option<Text>,
     pub text: String,
+    /// The id of the incident that its resource is in, or has just left. Only the engine's news has it.
+    pub incident: Option<Text>,
 }
 
 impl Event {
     /// Where it belongs in the story: a finding from when it began, and anything else from when it was seen.
     pub fn happened(&self) -> Time {
-        if matches!(self.change, Change::Raised | Change::Blind) { self.since } else { self.at }
+        if matches!(self.change, Change::Raised | Change::Blind | Change::Suspect) { self.since } else { self.at }
     }
 
     pub fn new(at: Time, change: Change, resource: Option<&ResourceId>, text: impl Into<String>) -> Self {
-        Self { at, since: at, change, resource: resource.cloned(), finding: None, part: None, text: text.into() }
+        Self {
+            at,
+            since: at,
+            change,
+            resource: resource.cloned(),
+            finding: None,
+            part: None,
+            text: text.into(),
+            incident: None,
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aspect, Claim, Freshness, Gauge, Healthy, Rule, Seconds, Severity, Signal, State, Symptom, Text, Time};
+use super::{
+    Aspect, Claim, Freshness, Gauge, Healthy, Rule, Seconds, Severity, Signal, State, Symptom, Text, Time, WorkerId,
+};
 
 /// A change that would help. queuewatch shows the command and never runs it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -10,13 +12,24 @@ use super::{Aspect, Claim, Freshness, Gauge, Healthy, Rule, Seconds, Severity, S
 pub enum Remedy {
     RaiseRetention,
     SetVisibilityTimeout(Seconds),
-    Redrive { per_second: u32 },
+    Redrive {
+        per_second: u32,
+    },
     EnableMapping(Text),
-    CapMapping { uuid: Text, concurrency: u32 },
+    CapMapping {
+        uuid: Text,
+        concurrency: u32,
+    },
     Unreserve(Text),
     SetShards(u32),
     EnableRule,
     StartPipe,
+    /// Go back to this task definition.
+    RollBack(WorkerId, Text),
+    SetDesired(WorkerId, u32),
+    RaiseMaximum(WorkerId, u32),
+    /// Show why its tasks or instances do not start.
+    Inspect(WorkerId),
 }
 
 /// What one rule found. One that is a warning or worse is an alert, and stands until it is seen to clear.

@@ -7,11 +7,12 @@ use std::{
 use flate2::bufread::GzDecoder;
 use serde::Deserialize;
 
-use super::{FORMAT, Header, MEGABYTE, VERSION, later_part};
-use crate::model::{Fact, Observation, Seconds};
+use super::{FORMAT, Header, MEGABYTE, VERSION, parts::Parts};
+use crate::model::Observation;
 
 const MAX_LINE: u64 = 16 * MEGABYTE;
-const MAX_TEXT: u64 = 256 * MEGABYTE;
+/// The text of one batch, which is held in memory until its checksum has been seen.
+const MAX_BATCH: u64 = 256 * MEGABYTE;
 /// How many times its compressed size the text may be, beyond the first megabytes.
 const MAX_EXPANSION: u64 = 200;
 
@@ -27,8 +28,16 @@ pub enum ReadError {
     Newer(u64),
     #[error("it has a line over the limit of {} MB", MAX_LINE / MEGABYTE)]
     LongLine,
-    #[error("it expands past the limit of {} MB, or {MAX_EXPANSION} times its size", MAX_TEXT / MEGABYTE)]
+    #[error("it expands past the limit of {MAX_EXPANSION} times its size, or {} MB in one batch", MAX_BATCH / MEGABYTE)]
     TooLarge,
+}
+
+/// Where in a recording a batch begins.
+#[derive(Clone)]
+pub struct Position {
+    path: PathBuf,
+    offset: u64,
+    text: u64,
 }
 
 /// Reads whole batches, and can come back for more as the file grows.
@@ -70,24 +79,46 @@ impl Reader {
         Ok(Self { file, path: path.into(), header, offset: 0, text: 0, is_torn: false })
     }
 
-    /// The observations written since the last call.
-    pub fn read_new(&mut self) -> Result<Vec<Observation>, ReadError> {
-        self.file.seek(SeekFrom::Start(self.offset))?;
-        let limit = MAX_TEXT.min(MAX_LINE + MAX_EXPANSION * self.file.get_ref().metadata()?.len());
-        let (mut observations, is_start) = (Vec::new(), self.offset == 0 && self.header.part == 1);
+    /// The first part that is left of the recording that began under this name.
+    pub fn first(path: &Path) -> Result<Self, ReadError> {
+        let parts = Parts::of(path, 1);
+        let later = || {
+            parts
+                .existing()
+                .into_iter()
+                .find_map(|part| Self::open(&parts.path(part)).ok().filter(|reader| reader.header.part == part))
+        };
+        if path.exists() { Self::open(path) } else { later().map_or_else(|| Self::open(path), Ok) }
+    }
+
+    pub fn at(position: &Position) -> Result<Self, ReadError> {
+        Ok(Self { offset: position.offset, text: position.text, ..Self::open(&position.path)? })
+    }
+
+    pub fn position(&self) -> Position {
+        Position { path: self.path.clone(), offset: self.offset, text: self.text }
+    }
+
+    pub fn is_at_start(&self) -> bool {
+        self.offset == 0
+    }
+
+    /// `None` at the end of what has been written so far, or at a tear.
+    pub fn next_batch(&mut self) -> Result<Option<Vec<Observation>>, ReadError> {
+        if self.file.stream_position()? != self.offset {
+            self.file.seek(SeekFrom::Start(self.offset))?;
+        }
         self.is_torn = false;
-        while !self.file.fill_buf()?.is_empty() {
-            let Some(batch) = self.read_batch(limit)? else {
-                self.is_torn = true;
-                break;
-            };
-            observations.extend(batch);
+        if self.file.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        let limit = (self.text + MAX_BATCH).min(MAX_LINE + MAX_EXPANSION * self.file.get_ref().metadata()?.len());
+        let batch = self.read_batch(limit)?;
+        self.is_torn = batch.is_none();
+        if !self.is_torn {
             self.offset = self.file.stream_position()?;
         }
-        if is_start {
-            correct_start(&mut observations);
-        }
-        Ok(observations)
+        Ok(batch)
     }
 
     /// One gzip member, if it is whole and its checksum holds.
@@ -125,23 +156,10 @@ impl Reader {
 
     /// The file in which this recording goes on, once there is one.
     pub fn next_part(&self) -> Option<Self> {
-        let part = self.header.part;
-        let paths = (part.saturating_add(1)..)
-            .map(|later| later_part(&self.path, part, later))
-            .take_while(|path| path.exists());
-        paths.filter_map(|path| Self::open(&path).ok()).find(|next| next.header.started == self.header.started)
-    }
-}
-
-/// Until AWS first answers, observations are dated by the local clock. This moves them by the skew that is then learnt.
-fn correct_start(observations: &mut [Observation]) {
-    let skew = observations.iter().find_map(|observation| match observation.fact {
-        Fact::Tick { skew, .. } if skew != 0 => Some(Seconds::from(skew)),
-        _ => None,
-    });
-    let Some(skew) = skew else { return };
-    let mut before_reads = observations.array_windows().take_while(|[before, _]| !matches!(before.fact, Fact::Read(_)));
-    if let Some(last) = before_reads.position(|[before, after]| (after.at - before.at - skew).abs() < skew.abs() / 2) {
-        observations[..=last].iter_mut().for_each(|observation| observation.at = observation.at + skew);
+        let parts = Parts::of(&self.path, self.header.part);
+        let later = parts.existing().into_iter().filter(|&part| part > self.header.part);
+        later
+            .filter_map(|part| Self::open(&parts.path(part)).ok())
+            .find(|next| next.header.started == self.header.started)
     }
 }

@@ -3,13 +3,38 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::{MetadataExt, OpenOptionsExt, fchown},
     path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
 };
 
 use flate2::{Compression, write::GzEncoder};
 use serde::Serialize;
 
-use super::{FORMAT, Header, ROTATE_AT, VERSION, later_part};
-use crate::model::{Mode, Observation, Time};
+use super::{FORMAT, Header, MEGABYTE, ROTATE_AT, Reader, VERSION, parts::Parts};
+use crate::model::{Mode, Observation, Time, units::parse_duration};
+
+/// The text after which a batch goes on in another, so that a reader need not hold much at once.
+const BATCH_TEXT: u64 = 4 * MEGABYTE;
+
+/// Which of a recording's earlier parts are left when a new one begins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keep {
+    All,
+    Files(usize),
+    For(Duration),
+}
+
+impl FromStr for Keep {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().parse() {
+            Ok(0) => Err("at least the file being written must be kept".into()),
+            Ok(files) => Ok(Self::Files(files)),
+            Err(_) => parse_duration(text).map(|seconds| Self::For(Duration::from_secs(seconds as u64))),
+        }
+    }
+}
 
 pub struct Recorder {
     file: File,
@@ -19,13 +44,64 @@ pub struct Recorder {
     /// Bytes of text in this file, after the opening that restates the one before.
     written: u64,
     rotate_at: u64,
+    keep: Keep,
 }
 
 impl Recorder {
     /// Fails if the file exists.
     pub fn create(path: &Path, mode: Mode, started: Time) -> io::Result<Self> {
         let header = Header { format: FORMAT.into(), version: VERSION, mode, started, part: 1 };
-        Ok(Self { file: start(path, &header)?, path: path.into(), header, written: 0, rotate_at: ROTATE_AT })
+        Ok(Self {
+            file: start(path, &header)?,
+            path: path.into(),
+            header,
+            written: 0,
+            rotate_at: ROTATE_AT,
+            keep: Keep::All,
+        })
+    }
+
+    /// Starts a recording or, if there is one of this name, goes on with it in a new part.
+    pub fn resume(path: &Path, mode: Mode, now: Time, keep: Keep) -> io::Result<Self> {
+        let Some(last) =
+            Reader::first(path).ok().and_then(|first| first.parts().last()).filter(|last| last.header.mode == mode)
+        else {
+            return Ok(Self { keep, ..Self::create(path, mode, now)? });
+        };
+        let mut recorder = Self {
+            file: File::open(last.path())?,
+            path: last.path().into(),
+            header: Header { version: VERSION, ..last.header },
+            written: 0,
+            rotate_at: ROTATE_AT,
+            keep,
+        };
+        recorder.start_next_part()?;
+        recorder.prune();
+        Ok(recorder)
+    }
+
+    /// Deletes only files whose header shows them to be earlier parts of this recording.
+    fn prune(&self) {
+        let parts = Parts::of(&self.path, self.header.part);
+        let is_own =
+            |path: &PathBuf| Reader::open(path).is_ok_and(|reader| reader.header.started == self.header.started);
+        let earlier = parts
+            .existing()
+            .into_iter()
+            .rev()
+            .filter(|&part| part < self.header.part)
+            .map(|part| parts.path(part))
+            .filter(is_own);
+        for (newer, path) in (1..).zip(earlier.take_while(|_| self.keep != Keep::All)) {
+            let age = path.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
+            if matches!(self.keep, Keep::Files(most) if newer >= most)
+                || matches!(self.keep, Keep::For(limit) if age > Some(limit))
+            {
+                // One that cannot be deleted is tried again with the next part.
+                let _ = std::fs::remove_file(path);
+            }
+        }
     }
 
     pub fn rotating_at(self, bytes: u64) -> Self {
@@ -48,14 +124,16 @@ impl Recorder {
     /// Goes on in a new file. `opening` restates all that is known, so that the file stands on its own.
     pub fn rotate(&mut self, opening: &[Observation]) -> io::Result<()> {
         self.start_next_part()?;
-        append(&mut self.file, opening).map(drop)
+        append(&mut self.file, opening)?;
+        self.prune();
+        Ok(())
     }
 
     fn start_next_part(&mut self) -> io::Result<()> {
-        let (part, last) = (self.header.part, self.file.metadata()?);
+        let (parts, last) = (Parts::of(&self.path, self.header.part), self.file.metadata()?);
         loop {
             self.header.part += 1;
-            let path = later_part(&self.path, part, self.header.part);
+            let path = parts.path(self.header.part);
             match start(&path, &self.header) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 file => {
@@ -75,15 +153,18 @@ fn start(path: &Path, header: &Header) -> io::Result<File> {
     Ok(file)
 }
 
-/// Appends one gzip member in one write, and returns the length of its text.
+/// Appends each gzip member in one write, and returns the length of their text.
 fn append(file: &mut File, lines: &[impl Serialize]) -> io::Result<u64> {
-    let mut text = Vec::new();
-    for line in lines {
+    let (mut text, mut length, mut lines) = (Vec::new(), 0, lines.iter().peekable());
+    while let Some(line) = lines.next() {
         serde_json::to_writer(&mut text, line)?;
         text.push(b'\n');
+        if text.len() as u64 >= BATCH_TEXT || lines.peek().is_none() {
+            let mut member = GzEncoder::new(Vec::new(), Compression::default());
+            member.write_all(&text)?;
+            file.write_all(&member.finish()?)?;
+            length += std::mem::take(&mut text).len() as u64;
+        }
     }
-    let mut member = GzEncoder::new(Vec::new(), Compression::default());
-    member.write_all(&text)?;
-    file.write_all(&member.finish()?)?;
-    Ok(text.len() as u64)
+    Ok(length)
 }

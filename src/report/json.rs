@@ -4,13 +4,16 @@ use serde::Serialize;
 
 use super::timestamp;
 use crate::{
-    digest,
+    digest::{self, Digest, Group},
     model::{
         Event, Fault, Finding, Freshness, Kind, Mode, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Text,
         Time,
     },
     rules::Policies,
-    services::permissions,
+    services::{
+        permissions,
+        workers::{self, Worker},
+    },
 };
 
 const VERSION: u32 = 1;
@@ -23,6 +26,7 @@ pub struct Status<'a> {
     state: State,
     targets: Vec<TargetOut<'a>>,
     resources: Vec<ResourceOut<'a>>,
+    incidents: Vec<IncidentOut<'a>>,
     problems: Vec<ProblemOut>,
     cost: Cost,
     clock_skew_seconds: Seconds,
@@ -50,6 +54,7 @@ struct ResourceOut<'a> {
     dead_letter_sources: Vec<&'a Text>,
     producers: Vec<&'a Text>,
     consumers: Vec<&'a Text>,
+    workers: Vec<Worker>,
     owner: Option<Text>,
     impact: Option<Text>,
     runbook: Option<Text>,
@@ -97,6 +102,33 @@ struct FindingOut<'a> {
     evidence: &'a [Text],
     advice: &'a str,
     command: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct IncidentOut<'a> {
+    id: &'a Text,
+    since: String,
+    severity: State,
+    summary: String,
+    resources: Vec<MemberOut<'a>>,
+    changes: Vec<WriteOut<'a>>,
+}
+
+#[derive(Serialize)]
+struct MemberOut<'a> {
+    kind: Kind,
+    name: &'a Text,
+    account: &'a Text,
+    region: &'a Text,
+}
+
+#[derive(Serialize)]
+struct WriteOut<'a> {
+    at: String,
+    event: &'a Text,
+    subject: Option<&'a Text>,
+    by: Option<&'a Text>,
+    fields: &'a [Text],
 }
 
 #[derive(Serialize)]
@@ -153,7 +185,8 @@ impl Signals {
     }
 }
 
-pub fn status<'a>(snapshot: &'a Snapshot, policies: &Policies) -> Status<'a> {
+pub fn status<'a>(digest: &'a Digest, policies: &Policies) -> Status<'a> {
+    let snapshot = &*digest.snapshot;
     let targets = snapshot.targets.iter().map(|target| TargetOut {
         profile: target.label.profile.as_ref(),
         account: target.account.as_ref(),
@@ -176,6 +209,7 @@ pub fn status<'a>(snapshot: &'a Snapshot, policies: &Policies) -> Status<'a> {
         state: snapshot.state(),
         targets: targets.collect(),
         resources: snapshot.iter().map(|resource| resource_out(snapshot, resource, policies)).collect(),
+        incidents: digest.groups().iter().map(|group| incident(group, policies)).collect(),
         problems: problems.collect(),
         cost: Cost {
             usd_spent: rounded(snapshot.usd_spent),
@@ -183,6 +217,30 @@ pub fn status<'a>(snapshot: &'a Snapshot, policies: &Policies) -> Status<'a> {
             budget_stretch: rounded(snapshot.pace.stretch),
         },
         clock_skew_seconds: snapshot.skew,
+    }
+}
+
+pub fn incident<'a>(group: &Group<'a>, policies: &Policies) -> IncidentOut<'a> {
+    let incident = group.incident;
+    let writes = incident.suspects.iter().map(|suspect| &suspect.write);
+    IncidentOut {
+        id: &incident.id,
+        since: timestamp(incident.since),
+        severity: group.state(),
+        summary: group.summary(policies),
+        resources: incident
+            .ids()
+            .map(|id| MemberOut { kind: id.kind, name: &id.name, account: &id.scope.account, region: &id.scope.region })
+            .collect(),
+        changes: writes
+            .map(|it| WriteOut {
+                at: timestamp(it.at),
+                event: &it.event,
+                subject: it.subject.as_ref(),
+                by: it.by.as_ref(),
+                fields: &it.fields,
+            })
+            .collect(),
     }
 }
 
@@ -217,6 +275,7 @@ fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Poli
             .chain(resource.function_names())
             .chain(&resource.readers)
             .collect(),
+        workers: workers::of(resource, snapshot),
         owner: policy.owner(resource),
         impact: policy.impact(resource),
         runbook: policy.runbook(resource),

@@ -10,9 +10,10 @@ use crate::{
         Claim, Kind, Mode, State, Zone,
         units::{age, count, dollars, duration, plural},
     },
+    rules::Policies,
 };
 
-pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<()> {
+pub fn status(out: &mut impl Write, digest: &Digest, policies: &Policies, zone: Zone) -> io::Result<()> {
     let (snapshot, now) = (&digest.snapshot, digest.snapshot.now);
     let targets: Vec<String> = snapshot.targets.iter().map(ToString::to_string).collect();
     let mode = match snapshot.mode {
@@ -36,25 +37,26 @@ pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<(
         .map(String::from);
     let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(|entry| row(digest, entry))).collect();
     table(out, if rows.is_empty() { &[] } else { &lines })?;
-    for entry in rows.iter().filter(|entry| entry.state.is_trouble()) {
-        let (resource, (told, echoes)) = (&entry.resource, entry.told());
-        let name = if resource.label.starts_with(resource.id.name.as_str()) {
-            String::new()
-        } else {
-            format!(" ({})", resource.id.name)
-        };
-        writeln!(out, "\n{} {}{name}", entry.state.badge(), digest.title(resource))?;
-        told.into_iter()
-            .filter(|cited| cited.finding.is_alert())
-            .try_for_each(|cited| finding(out, digest, cited, zone))?;
-        let echoes: Vec<_> = echoes
-            .iter()
-            .filter(|cited| cited.finding.is_alert())
-            .map(|cited| cited.finding.rule.to_string())
-            .collect();
-        if !echoes.is_empty() {
-            writeln!(out, "  also: {}", echoes.join(", "))?;
+    for group in digest.groups() {
+        if group.is_many() {
+            writeln!(
+                out,
+                "\nOne incident since {}: {}; {}",
+                zone.moment(group.incident.since, now),
+                group.title(policies),
+                group.shared()
+            )?;
+            digest
+                .suspects(group.worst(), zone)
+                .iter()
+                .try_for_each(|suspect| writeln!(out, "  suspect: {suspect}"))?;
         }
+        group.rows.iter().try_for_each(|entry| trouble(out, digest, entry, zone))?;
+        digest
+            .suspects(group.worst(), zone)
+            .iter()
+            .filter(|_| !group.is_many())
+            .try_for_each(|suspect| writeln!(out, "  suspect: {suspect}"))?;
     }
     writeln!(out)?;
     for group in digest.problems.iter().filter(|group| !group.is_quiet()) {
@@ -62,10 +64,8 @@ pub fn status(out: &mut impl Write, digest: &Digest, zone: Zone) -> io::Result<(
     }
     let skew = (snapshot.skew != 0)
         .then(|| format!("the local clock is {} off AWS's; times here are AWS's", duration(snapshot.skew.abs())));
-    let outbreak = digest.outbreak().map(|(count, at)| {
-        format!("{count} resources went bad around {}: suspect a shared dependency", zone.moment(at, now))
-    });
-    for note in [digest.blank_note(), outbreak, skew, digest.quiet_note()].into_iter().flatten() {
+
+    for note in [digest.blank_note(), skew, digest.quiet_note()].into_iter().flatten() {
         writeln!(out, "note: {note}")?;
     }
     writeln!(
@@ -106,6 +106,22 @@ fn table(out: &mut impl Write, lines: &[[String; 11]]) -> io::Result<()> {
         writeln!(out, "{}", line.iter().zip(widths).enumerate().map(cell).collect::<Vec<_>>().join("  ").trim_end())?;
     }
     Ok(())
+}
+
+fn trouble(out: &mut impl Write, digest: &Digest, entry: &Entry, zone: Zone) -> io::Result<()> {
+    let (resource, (told, echoes)) = (&entry.resource, entry.told());
+    let name = if resource.label.starts_with(resource.id.name.as_str()) {
+        String::new()
+    } else {
+        format!(" ({})", resource.id.name)
+    };
+    writeln!(out, "\n{} {}{name}", entry.state.badge(), digest.title(resource))?;
+    told.into_iter()
+        .filter(|cited| cited.finding.is_alert())
+        .try_for_each(|cited| finding(out, digest, cited, zone))?;
+    let echoes: Vec<_> =
+        echoes.iter().filter(|cited| cited.finding.is_alert()).map(|cited| cited.finding.rule.to_string()).collect();
+    if echoes.is_empty() { Ok(()) } else { writeln!(out, "  also: {}", echoes.join(", ")) }
 }
 
 fn finding(out: &mut impl Write, digest: &Digest, Cited { resource, finding }: Cited, zone: Zone) -> io::Result<()> {

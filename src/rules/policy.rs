@@ -9,7 +9,7 @@ use super::{
     retention::{CRITICAL_SHARE, WARNING_SHARE},
 };
 use crate::model::{
-    Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Survey, Target, Text, labels,
+    Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Survey, Target, Text, WorkerId, labels,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +64,8 @@ pub struct Tuning {
     pub label: Option<Text>,
     /// What goes wrong for people when it fails.
     pub impact: Option<Text>,
+    pub workers: Vec<WorkerId>,
+    pub log_group: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -179,6 +181,8 @@ impl Policy {
                 role: later.role.or(self.0.role),
                 owner: later.owner.clone().or(self.0.owner),
                 runbook: later.runbook.clone().or(self.0.runbook),
+                workers: if later.workers.is_empty() { self.0.workers } else { later.workers.clone() },
+                log_group: later.log_group.clone().or(self.0.log_group),
                 impact: later.impact.clone().or(self.0.impact),
                 ..self.0
             },
@@ -253,6 +257,20 @@ impl Policy {
 
     pub fn impact(&self, resource: &Resource) -> Option<Text> {
         self.0.impact.as_ref().or_else(|| resource.tag(&["impact"])).cloned()
+    }
+
+    /// Those that the user named, in the configuration or a tag, and those that are scaled on the resource.
+    pub fn workers(&self, resource: &Resource) -> Vec<WorkerId> {
+        let tagged = resource.tag(&["queuewatch:worker", "worker"]).and_then(|text| text.parse().ok());
+        let mut workers: Vec<_> =
+            self.0.workers.iter().cloned().chain(tagged).chain(resource.scaled.iter().cloned()).collect();
+        workers.sort();
+        workers.dedup();
+        workers
+    }
+
+    pub fn log_group(&self, resource: &Resource) -> Option<Text> {
+        self.0.log_group.as_ref().or_else(|| resource.tag(&["queuewatch:log_group", "log_group", "log-group"])).cloned()
     }
 
     pub fn runbook(&self, resource: &Resource) -> Option<Text> {

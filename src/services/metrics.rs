@@ -87,7 +87,7 @@ impl Chart {
 }
 
 /// One series to ask CloudWatch for.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Query {
     pub subject: ResourceId,
     pub key: SeriesKey,

@@ -15,6 +15,7 @@ mod sns;
 mod sqs;
 #[cfg(test)]
 pub(crate) mod testing;
+pub mod workers;
 
 pub use freshness::{awaits_metrics, case, has_freshness_changed};
 pub use kinesis::{SHARD_BYTES_PER_SECOND, SHARD_RECORDS_PER_SECOND, shard_keys};
@@ -29,9 +30,12 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 pub use sqs::{divergence_history, returned_letters, role};
 
 use crate::{
-    model::{Aspect, Kind, Metric, Operation, Outlet, Resource, Scope, SeriesKey},
+    model::{Aspect, Kind, Metric, Operation, Outlet, Resource, Scope, SeriesKey, Time},
     rules::{Assessment, Case},
 };
+
+/// The CloudWatch Logs pattern for lines that report an error. Its terms match in their own letter case only.
+pub const ERROR_TERMS: &str = r#"?ERROR ?Error ?error ?Exception ?FATAL ?fatal ?panic ?"timed out""#;
 
 /// A setting's name and its value, as shown.
 pub type Setting = (&'static str, String);
@@ -107,12 +111,25 @@ pub fn service(kind: Kind) -> &'static Service {
 
 /// Runs every rule that applies to the resource.
 pub fn assess(case: Case) -> Assessment {
-    (service(case.resource.id.kind).assess)(case)
+    let mut assessment = (service(case.resource.id.kind).assess)(case);
+    workers::inform(&mut assessment, case);
+    assessment
 }
 
 pub fn console_url(resource: &Resource) -> String {
     let (path, fragment) = (service(resource.id.kind).console)(resource);
     console_page(&resource.id.scope, path, &fragment)
+}
+
+/// The console's page for a log group, between two times. Its fragment is encoded twice, with `$` for `%`.
+pub fn log_console_url(scope: &Scope, group: &str, (from, to): (Time, Time)) -> String {
+    let [from, to] = [from, to].map(|at| at.epoch_seconds() * 1000);
+    let group = url_part(&url_part(group)).replace('%', "$");
+    console_page(
+        scope,
+        "cloudwatch",
+        &format!("logsV2:log-groups/log-group/{group}/log-events$3Fstart$3D{from}$26end$3D{to}"),
+    )
 }
 
 fn console_page(scope: &Scope, path: &str, fragment: &str) -> String {

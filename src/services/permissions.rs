@@ -11,8 +11,16 @@ pub enum Need {
     Always,
     /// While any of these kinds is watched.
     For(&'static [Kind]),
-    /// Only with `--function-timeouts`.
-    OptIn,
+    /// Granted only on request, because its replies can hold secrets.
+    OptIn(Extra),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Extra {
+    Changes,
+    Logs,
+    FunctionTimeouts,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +66,9 @@ pub fn permission(operation: Operation) -> Permission {
             ("lambda", CONSUMED, "Lambda consumers and table streams are not shown or diagnosed")
         }
         Op::GetFunctionConcurrency => ("lambda", CONSUMED, "reserved concurrency is not checked"),
-        Op::GetFunctionConfiguration => ("lambda", Need::OptIn, "function timeouts are not audited"),
+        Op::GetFunctionConfiguration => {
+            ("lambda", Need::OptIn(Extra::FunctionTimeouts), "function timeouts are not audited")
+        }
         Op::ListTopics => ("sns", TOPICS, "topics are not watched"),
         Op::ListSubscriptionsByTopic => ("sns", TOPICS, "topics are not linked to their subscribers"),
         Op::GetSubscriptionAttributes => ("sns", TOPICS, "subscriptions and their DLQs are not linked"),
@@ -67,6 +77,16 @@ pub fn permission(operation: Operation) -> Permission {
         Op::ListPipes => ("pipes", PIPES, "pipes are not watched"),
         Op::DescribePipe => ("pipes", PIPES, "a stream pipe's DLQ is not linked"),
         Op::GetResources => ("tag", Need::Always, "tags are read one by one, and only for queues and streams"),
+        Op::DescribeScalingPolicies => {
+            ("application-autoscaling", QUEUES, "ECS services are found only through alarms, tags and `worker`")
+        }
+        Op::DescribeScalableTargets => ("application-autoscaling", QUEUES, "a service's maximum is not shown"),
+        Op::DescribeServices => ("ecs", QUEUES, "a service's tasks and deployments are not shown"),
+        Op::DescribeAutoScalingGroups => ("autoscaling", QUEUES, "a group's instances are not shown"),
+        Op::LookupEvents => {
+            ("cloudtrail", Need::OptIn(Extra::Changes), "suspects come only from times of modification and deployment")
+        }
+        Op::FilterLogEvents => ("logs", Need::OptIn(Extra::Logs), "the errors screen offers only a command and a link"),
     };
     Permission { service, need, without }
 }
@@ -77,12 +97,12 @@ pub fn action(operation: Operation) -> String {
 }
 
 /// Whether the policy for this set-up must grant the operation.
-pub fn is_needed(operation: Operation, kinds: &[Kind], function_timeouts: bool) -> bool {
+pub fn is_needed(operation: Operation, kinds: &[Kind], extras: &[Extra]) -> bool {
     match permission(operation).need {
         Need::SignIn => false,
         Need::Always => true,
         Need::For(any) => any.iter().any(|kind| kinds.contains(kind)),
-        Need::OptIn => function_timeouts,
+        Need::OptIn(extra) => extras.contains(&extra),
     }
 }
 
@@ -93,6 +113,8 @@ pub fn survey_operation(survey: Survey) -> Operation {
         Survey::Mappings => Operation::ListEventSourceMappings,
         Survey::Alarms => Operation::DescribeAlarms,
         Survey::Tags => Operation::GetResources,
+        Survey::ScalingPolicies => Operation::DescribeScalingPolicies,
+        Survey::Trail => Operation::LookupEvents,
         Survey::Readers => Operation::ListMetrics,
         Survey::StreamQueues => Operation::ListStreamQueues,
         Survey::List(kind) => service(kind).list.unwrap_or(Operation::ListMetrics),

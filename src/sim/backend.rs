@@ -14,8 +14,8 @@ use super::{
 use crate::{
     collect::{Answer, Backend, Clock, Meter, Selection, Watch, billed_metrics},
     model::{
-        Alarm, Aspect, Failure, Fault, Found, Function, Kind, Listing, Mapping, Reply, Resource, Series, Settings,
-        StreamReader, Survey, TargetLabel, Text, Usage, Window,
+        Alarm, Aspect, Failure, Fault, Found, Function, Kind, Listing, LogLines, Mapping, Operation, Reply, Resource,
+        Scaling, Series, Settings, StreamReader, Survey, TargetLabel, Text, Time, Usage, Window, Write,
     },
     services::{Query, permissions::read_operation},
 };
@@ -66,6 +66,13 @@ impl Backend for Simulation {
                     .map(|part| (part.node.id.clone(), part.node.tags.clone().into()))
                     .collect(),
             ),
+            Survey::ScalingPolicies | Survey::Trail => Found::Scalings(
+                parts
+                    .filter_map(|part| {
+                        Some(Scaling { queue: part.node.id.clone(), worker: part.node.service.clone()?.0 })
+                    })
+                    .collect(),
+            ),
             Survey::Alarms => Found::Alarms(parts.filter_map(alarm).collect()),
         };
         ready(Ok(found)).boxed()
@@ -74,7 +81,7 @@ impl Backend for Simulation {
     fn read<'a>(&'a self, resource: &'a Resource, aspect: Aspect) -> Answer<'a, Reply> {
         let kind = resource.id.kind;
         self.meter.add(Usage {
-            sqs_requests: (kind == Kind::Queue && aspect != Aspect::Functions).into(),
+            sqs_requests: (kind == Kind::Queue && !matches!(aspect, Aspect::Functions | Aspect::Workers)).into(),
             ..Usage::default()
         });
         let refuse = |cause, message| Failure::new(read_operation(kind, aspect), cause, message);
@@ -98,6 +105,19 @@ impl Backend for Simulation {
         };
         ready(Ok(queries.iter().map(read).collect())).boxed()
     }
+
+    fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {
+        ready(Ok(self.world().writes(from, to, self.clock.now()))).boxed()
+    }
+
+    fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines> {
+        ready(
+            self.world()
+                .errors(group, from, to)
+                .ok_or_else(|| Failure::new(Operation::FilterLogEvents, Fault::Gone, "the log group does not exist")),
+        )
+        .boxed()
+    }
 }
 
 fn reply(world: &World, part: &Part, aspect: Aspect) -> Option<Reply> {
@@ -118,6 +138,7 @@ fn reply(world: &World, part: &Part, aspect: Aspect) -> Option<Reply> {
         (Aspect::Sources, _) => {
             Reply::Sources(world.parts.iter().filter(feeds).map(|source| source.node.id.clone()).collect())
         }
+        (Aspect::Workers, _) => Reply::Workers(Vec::from_iter(world.fleet(part, part.tape.now()))),
         (Aspect::Redrive, _) => Reply::Redrive(None),
         (Aspect::Tags, _) => Reply::Tags(node.tags.clone().into()),
         _ => Reply::Settings(Box::new(settings(part)?), part.counts()),
@@ -156,5 +177,6 @@ fn alarm(part: &Part) -> Option<Alarm> {
         resource: id.clone(),
         metric: metric.into(),
         doubt: None,
+        scales: Vec::new(),
     })
 }

@@ -19,7 +19,7 @@ fn calm(rate: f64, job: f64) -> impl Fn(f64) -> Load {
 
 pub fn demo() -> Vec<Node> {
     let guarded = |node: Node| node.set(|queue| _ = queue.redrive.get_or_insert(shared_dlq(queue.fifo)));
-    let queues = troubled_queues().into_iter().chain(look_alikes()).map(guarded);
+    let queues = troubled_queues().into_iter().chain(behind_one_database()).chain(look_alikes()).map(guarded);
     queues.chain(dlqs()).chain(neglected()).chain(streams()).chain(upstream()).collect()
 }
 
@@ -59,6 +59,12 @@ fn troubled_queues() -> Vec<Node> {
         )
         .set(|queue| (queue.retention, queue.kms_key) = (4 * 3600, Some("alias/shop".into())))
         .dead_letters_to("orders-dlq", 5)
+        .polled_by("orders-worker", 4)
+        .changed_at(-51.5, "UpdateService", "orders-worker", "deploy-pipeline")
+        .logging(&[
+            "FATAL cannot start: KeyError: 'PAYMENTS_API_URL' (task #)",
+            "ERROR health check failed: connection refused on port 8080 (task #)",
+        ])
         .tagged("owner", "checkout team")
         .tagged("impact", "Customers get no order confirmation")
         .tagged("runbook", "https://wiki.example.com/runbooks/orders"),
@@ -67,10 +73,13 @@ fn troubled_queues() -> Vec<Node> {
             daily(45.0, 0.4, |load, at| load.except(at, -14.0..20.0, |load| load.poison_rate = 0.04)),
         )
         .dead_letters_to("emails-dlq", 3)
-        .consumed_by("send-email", |mapping| mapping.batch_size = 10),
+        .consumed_by("send-email", |mapping| mapping.batch_size = 10)
+        .logging(&["ERROR message # has no recipient"]),
         Node::queue("payments", daily(18.0, 0.6, |load, at| load.except(at, -44.0..12.0, |load| load.failing = 0.34)))
             .set(|queue| queue.visibility_timeout = 60)
             .consumed_by("charge-card", |_| ())
+            .logging(&["ERROR gateway answered 503 for charge #", "Task timed out after 15.00 seconds"])
+            .changed_at(-46.0, "UpdateFunctionConfiguration", "charge-card", "terraform")
             .tagged("owner", "payments team"),
         Node::queue("ledger.fifo", daily(12.0, 3.0, |load, at| load.except(at, -15.0..30.0, |load| load.groups = 2.0))),
         Node::queue(
@@ -102,6 +111,26 @@ fn troubled_queues() -> Vec<Node> {
             }),
         ),
         Node::queue("billing", calm(3.0, 1.0)).denied(),
+    ]
+}
+
+/// A change to their database has slowed all of these.
+fn behind_one_database() -> Vec<Node> {
+    let slowed = |name: &str, rate| {
+        Node::queue(
+            &format!("shop-prod-eu-west-1-fulfilment-{name}-20261104091532118400000001"),
+            daily(rate, 0.5, |load, at| load.except(at, -68.0..40.0, |load| load.job *= 2.6)),
+        )
+        .polled_by(&format!("{name}-worker"), 6)
+        .logging(&["ERROR query # timed out waiting for a connection to warehouse-db"])
+        .tagged("team", "fulfilment")
+        .tagged("env", "prod")
+    };
+    vec![
+        slowed("pick-list", 14.0).changed_at(-69.5, "ModifyDBInstance", "warehouse-db", "dba"),
+        slowed("label-print", 9.0),
+        slowed("parcel-scan", 22.0),
+        slowed("return-intake", 4.0),
     ]
 }
 

@@ -4,6 +4,7 @@ mod backend;
 mod demo;
 mod load;
 mod node;
+mod operations;
 mod queue;
 mod relay;
 mod scaler;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{Load, id};
 use crate::model::{
     ConsumerGroupSettings, Endpoint, Kind, Mapping, Outlet, PipeSettings, QueueSettings, RedrivePolicy, ResourceId,
-    RuleSettings, Seconds, Settings, StreamSettings, Text,
+    RuleSettings, Seconds, Settings, StreamSettings, Text, WorkerId,
 };
 
 /// The load at a minute, counted from the simulation's start. History has negative minutes.
@@ -22,6 +22,12 @@ pub struct Node {
     pub(super) tags: BTreeMap<Text, Text>,
     /// The metric that a CloudWatch alarm watches.
     pub(super) alarm: Option<&'static str>,
+    /// The ECS service that polls it, and how many tasks that should have.
+    pub(super) service: Option<(WorkerId, u32)>,
+    /// Changes to the account: at what minute, the event, its subject and by whom.
+    pub(super) writes: Vec<(f64, [&'static str; 3])>,
+    /// What its consumer logs while it is stopped, slow or failing.
+    pub(super) errors: &'static [&'static str],
     pub(super) is_denied: bool,
     /// Whether its live counts are now and then most of a minute old.
     pub(super) has_stale_counts: bool,
@@ -63,6 +69,9 @@ impl Node {
             readers: Vec::new(),
             tags: BTreeMap::new(),
             alarm: None,
+            service: None,
+            writes: Vec::new(),
+            errors: &[],
             is_denied: false,
             has_stale_counts: false,
             is_autoscaled: false,
@@ -149,6 +158,19 @@ impl Node {
 
     pub fn with_earlier_days(self, days: Seconds) -> Self {
         Self { days, ..self }
+    }
+
+    pub fn polled_by(self, service: &str, tasks: u32) -> Self {
+        Self { service: Some((WorkerId::EcsService { cluster: "prod".into(), name: service.into() }, tasks)), ..self }
+    }
+
+    pub fn changed_at(mut self, minute: f64, event: &'static str, subject: &'static str, by: &'static str) -> Self {
+        self.writes.push((minute, [event, subject, by]));
+        self
+    }
+
+    pub fn logging(self, errors: &'static [&'static str]) -> Self {
+        Self { errors, ..self }
     }
 
     pub fn denied(self) -> Self {

@@ -88,6 +88,14 @@ impl World {
         Some(&self.parts[*self.index.get(id)?]).filter(|part| part.load.exists)
     }
 
+    pub fn time_at(&self, minute: f64) -> Time {
+        self.start + (minute * MINUTE as f64) as Seconds
+    }
+
+    pub fn minute_at(&self, at: Time) -> f64 {
+        (at - self.start) as f64 / MINUTE as f64
+    }
+
     pub fn advance_to(&mut self, now: Time) {
         // Nothing older than the history can be seen, so a long sleep need not be lived through.
         self.now = self.now.max(now.floor(MINUTE) - self.history);
@@ -106,7 +114,7 @@ impl World {
     }
 
     fn step(&mut self, index: usize) -> Vec<(ResourceId, u64, bool)> {
-        let (now, minute) = (self.now, (self.now - self.start) as f64 / 60.0);
+        let (now, minute) = (self.now, self.minute_at(self.now));
         let pulled = self.pulled_by(&self.parts[index].node);
         let Part { node, load, tape, switched_at, machine, inbox, scaler, counted } = &mut self.parts[index];
         let was_off = std::mem::replace(load, (node.script)(minute)).is_off;

@@ -3,11 +3,11 @@
 use super::{
     Action, App, Effect, Input, Key, Playback,
     overlay::{Answer, Overlay, Question},
-    screens::{AuditScreen, Detail, Explain, Flow, Problems, Screen, TimelineScreen, Zoom},
+    screens::{AuditScreen, Detail, Errors, Explain, Flow, Problems, Screen, TimelineScreen, Zoom},
 };
 use crate::{
-    digest::{self, Cited, Entry},
-    model::{Acknowledgement, Mode, Resource, ResourceId, Scope, Seconds, Signal, Time, Zone, units},
+    digest::{self, Cited, Entry, Group, summary},
+    model::{Acknowledgement, HOUR, Mode, Resource, ResourceId, Scope, Seconds, Signal, Time, Zone, units},
     services,
 };
 
@@ -38,6 +38,9 @@ impl App {
     }
 
     fn act(&mut self, action: Action) -> Option<Effect> {
+        if let Some((title, text)) = self.screen().copy(action, &self.view) {
+            return Some(self.show_copied(title, text));
+        }
         let is_replay = matches!(self.view.playback, Some(Playback::Replay { .. }));
         match action {
             Action::Quit => return Some(Effect::Quit),
@@ -53,6 +56,7 @@ impl App {
                 return is_replay.then_some(Effect::Steer(action));
             }
             Action::CopyCommand | Action::CopySummary | Action::CopyLink => return self.copy(action),
+            Action::Errors => return self.open_errors(),
             Action::Acknowledge => return self.ask_acknowledgement(),
             Action::Audit => {
                 self.switch_to(AuditScreen::default());
@@ -136,10 +140,16 @@ impl App {
         let (view, snapshot) = (&self.view, &self.view.digest.snapshot);
         let copied = self.entry().and_then(|entry| match action {
             Action::CopyLink => Some(("The console link".into(), services::console_url(&entry.resource))),
-            Action::CopySummary => Some((
-                "A summary".into(),
-                digest::summary(&view.digest, entry, &view.policy(&entry.resource), view.look.zone),
-            )),
+            Action::CopySummary => {
+                let (policies, zone) = (&view.look.policies, view.look.zone);
+                Some((
+                    "A summary".into(),
+                    self.group().map_or_else(
+                        || summary::of_entry(&view.digest, entry, policies, zone),
+                        |group| summary::of_group(&view.digest, &group, policies, zone),
+                    ),
+                ))
+            }
             _ => entry.findings().find_map(|Cited { resource, finding }| {
                 let title = format!("For {}. Read it, then run it yourself", finding.rule.words());
                 Some((title, digest::command(snapshot, resource, finding.remedy.as_ref()?)?))
@@ -149,33 +159,57 @@ impl App {
             self.say(if self.entry().is_some() { "no command would help here" } else { "select a resource first" });
             return None;
         };
+        Some(self.show_copied(title, text))
+    }
+
+    fn show_copied(&mut self, title: String, text: String) -> Effect {
         self.overlay = Some(Overlay::Copied { title, text: text.clone(), outcome: String::new() });
-        Some(Effect::Copy(text))
+        Effect::Copy(text)
+    }
+
+    fn open_errors(&mut self) -> Option<Effect> {
+        let Some(screen) = self.entry().map(|entry| Errors::new(&self.view, entry)) else {
+            self.say("select a resource first");
+            return None;
+        };
+        let request = Some(screen.request.clone()).filter(|request| !request.groups.is_empty());
+        self.open(screen);
+        request.map(Effect::Errors)
+    }
+
+    /// The incident that keys apply to, if they apply to a whole one.
+    fn group(&self) -> Option<Group<'_>> {
+        self.view.digest.group(self.entry()?.incident.filter(|_| self.screen().is_on_incident())?)
     }
 
     fn ask_acknowledgement(&mut self) -> Option<Effect> {
-        let Some(entry) = self.entry().filter(|entry| entry.state.is_trouble()).cloned() else {
+        let rows = self.group().map_or_else(|| Vec::from_iter(self.entry()), |group| group.rows);
+        let cited = rows.iter().flat_map(|entry| entry.alerts());
+        let alerts: Vec<_> = cited
+            .map(|it| Acknowledgement {
+                resource: it.resource.id.clone(),
+                rule: it.finding.rule,
+                severity: it.finding.severity,
+                until: Time::default(),
+                by: self.view.look.user.clone(),
+                reason: None,
+            })
+            .collect();
+        if alerts.is_empty() {
             self.say("select a warning or a critical to acknowledge");
-            return None;
-        };
-        let alerts = entry.alerts().map(|it| Acknowledgement {
-            resource: it.resource.id.clone(),
-            rule: it.finding.rule,
-            severity: it.finding.severity,
-            until: Time::default(),
-        });
-        if self.view.acknowledged(&entry).is_some() {
-            self.say(format!("{} is no longer acknowledged", entry.resource.label));
-            return Some(self.acknowledge(alerts.collect(), 0));
+        } else if rows.iter().all(|entry| self.view.acknowledged(entry).is_some()) {
+            self.say("it is no longer acknowledged");
+            return Some(self.acknowledge(alerts, 0, ""));
+        } else {
+            self.overlay = Some(Overlay::ask(Question::Acknowledge(alerts), ""));
         }
-        self.overlay = Some(Overlay::ask(Question::Acknowledge(alerts.collect()), ""));
         None
     }
 
-    fn acknowledge(&mut self, mut alerts: Vec<Acknowledgement>, lasting: Seconds) -> Effect {
+    fn acknowledge(&mut self, mut alerts: Vec<Acknowledgement>, lasting: Seconds, reason: &str) -> Effect {
         let now = self.view.paused.unwrap_or(self.view.now);
         for alert in &mut alerts {
-            alert.until = now + lasting;
+            (alert.until, alert.reason) = (now + lasting, (!reason.is_empty()).then(|| reason.into()));
         }
         self.view.acknowledgements.apply(&alerts, now);
         self.refresh();
@@ -213,12 +247,10 @@ impl App {
         }
         match (answer, question) {
             (Answer::Typing, question) => self.overlay = Some(Overlay::Prompt(question, input)),
-            (Answer::Given, Question::Acknowledge(alerts)) => {
-                match units::parse_duration(if text.is_empty() { "1h" } else { &text }) {
-                    Ok(lasting) => return Some(self.acknowledge(alerts, lasting)),
-                    Err(reason) => self.say(reason),
-                }
-            }
+            (Answer::Given, Question::Acknowledge(alerts)) => match time_and_reason(&text) {
+                Ok((lasting, reason)) => return Some(self.acknowledge(alerts, lasting, reason)),
+                Err(reason) => self.say(reason),
+            },
             (Answer::Given, Question::Note) if !text.is_empty() => {
                 self.say("noted on the timeline");
                 return Some(Effect::Note(text.into()));
@@ -229,4 +261,16 @@ impl App {
         }
         None
     }
+}
+
+/// `2 hours rolling back`, where either part may be left out.
+fn time_and_reason(text: &str) -> Result<(Seconds, &str), String> {
+    if !text.starts_with(|c: char| c.is_ascii_digit()) {
+        return Ok((HOUR, text));
+    }
+    let ends: Vec<usize> = text.match_indices(' ').map(|(at, _)| at).chain([text.len()]).collect();
+    let split = |&end: &usize| {
+        units::parse_duration(text[..end].trim_end_matches([',', ':'])).map(|lasting| (lasting, text[end..].trim()))
+    };
+    ends.iter().rev().map(split).find(Result::is_ok).unwrap_or_else(|| split(&ends[0]))
 }

@@ -10,13 +10,13 @@ use ratatui::{
 use super::{
     Action, Look, Playback, ascii, chrome,
     overlay::{Overlay, Question},
-    screens::{Overview, Screen, Wallboard},
+    screens::{ErrorRequest, Overview, Screen, Wallboard},
     view::View,
     widgets,
 };
 use crate::{
-    digest::Digest,
-    model::{Acknowledgement, Acknowledgements, Focus, Text, Time},
+    digest::{Digest, ErrorLog},
+    model::{Acknowledgement, Acknowledgements, Failure, Focus, ResourceId, Text, Time},
     rules::Clause,
 };
 
@@ -29,6 +29,7 @@ pub enum Effect {
     Note(Text),
     Acknowledge(Vec<Acknowledgement>),
     MfaCode(String),
+    Errors(ErrorRequest),
     /// Watch this profile or Region too, unless it is watched already.
     Watch {
         profile: Option<String>,
@@ -122,6 +123,12 @@ impl App {
 
     pub fn is_paused(&self) -> bool {
         self.view.paused.is_some()
+    }
+
+    pub fn show_errors(&mut self, id: &ResourceId, log: Result<ErrorLog, Failure>) {
+        if let Some(screen) = self.stack.last_mut() {
+            screen.show_errors(id, log);
+        }
     }
 
     pub fn say(&mut self, message: impl Into<String>) {

@@ -41,9 +41,10 @@ actions! {
     Pane7: "7", "pane", "DLQ depth";
     Flow: "f", "flow", "flow around the selection";
     Explain: "x", "explain", "why each rule fired or not";
+    Errors: "E", "errors", "the consumer's errors";
     Timeline: "t", "timeline", "timeline";
     Audit: "A", "audit", "audit of settings";
-    Problems: "e", "errors", "failing reads and cost";
+    Problems: "e", "reads", "failing reads and cost";
     Wallboard: "w", "wallboard", "wallboard";
     Filter: "/", "filter", "filter: word, tag=x, !not";
     Target: ":", "switch", "switch profile or Region";

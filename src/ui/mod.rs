@@ -15,6 +15,7 @@ mod widgets;
 
 pub use app::{App, Effect};
 pub use keys::{Action, Key, Keys};
+pub use screens::ErrorRequest;
 pub use terminal::{Input, Terminal};
 pub use theme::{Colour, Ink, Theme};
 pub use view::{Look, Playback};

@@ -13,7 +13,7 @@ use tui_input::{Input, InputRequest, backend::crossterm::EventHandler};
 use super::{
     Action, Ink, Key, chrome,
     view::View,
-    widgets::{self, Scroll},
+    widgets::{self, Facts, Scroll},
 };
 use crate::model::{Acknowledgement, Text};
 
@@ -100,12 +100,16 @@ impl Overlay {
                     )
                 });
                 let lines: Vec<Line> = wrapped.map(|line| view.bold(line.into_owned(), Ink::Text).into()).collect();
-                let area = body.centered_vertically(Constraint::Max(lines.len() as u16 + 4));
+                let (mut heading, (title, remark)) =
+                    (Facts::new(view, body.width, 0), title.split_once(". ").unwrap_or((title, "")));
+                heading.add("", remark, Ink::Warning);
+                let area = body.centered_vertically(Constraint::Max((lines.len() + heading.lines.len()) as u16 + 3));
                 blank(view, area, buffer);
 
                 let rule = |title: &str| widgets::rule(view, title, body.width);
-                let framed = [rule(title), Line::default()]
+                let framed = [rule(title)]
                     .into_iter()
+                    .chain(heading.lines)
                     .chain(lines)
                     .chain([Line::default(), rule(format!("{outcome}Any key closes this").as_str())]);
                 widgets::lines(framed, area, buffer);
@@ -130,7 +134,7 @@ fn prompt(view: &View, question: &Question, input: &Input, area: Rect, buffer: &
         Question::Target => " profile or Region (+ adds it): ",
         Question::Note => " note: ",
         Question::MfaCode => " MFA code: ",
-        Question::Acknowledge(_) => " acknowledge for (enter for 1h): ",
+        Question::Acknowledge(_) => " acknowledge for (1h unless given), and why: ",
     };
     blank(view, area, buffer);
     let field = Rect { x: area.x + label.len() as u16, ..area }.intersection(area);

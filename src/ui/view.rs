@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use super::{Ink, Keys, Theme};
 use crate::{
     digest::{Digest, Entry},
-    model::{Acknowledgements, MINUTE, Resource, ResourceId, Seconds, State, Time, Zone},
+    model::{Acknowledgements, MINUTE, Resource, ResourceId, Seconds, State, Text, Time, Zone},
     rules::{Clause, Policies, Policy},
 };
 
@@ -20,6 +20,8 @@ pub struct Look {
     pub keys: Keys,
     pub policies: Arc<Policies>,
     pub budget_usd_per_day: f64,
+    /// Who acknowledges.
+    pub user: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,6 +79,18 @@ impl View {
 
     pub fn moment(&self, time: Time) -> String {
         self.look.zone.moment(time, self.now)
+    }
+
+    /// When the likeliest suspects of a resource's incident were made.
+    pub fn marks(&self, resource: &Resource) -> Vec<Time> {
+        const MARKED: usize = 2;
+        let incident =
+            self.digest.entry(&resource.id).and_then(|entry| self.digest.snapshot.incidents.get(entry.incident?));
+        incident
+            .iter()
+            .flat_map(|incident| incident.suspects.iter().take(MARKED))
+            .map(|suspect| suspect.write.at)
+            .collect()
     }
 
     /// The right edge of a chart. It moves in steps, so that a slow link is not sent the whole chart each second.

@@ -98,7 +98,7 @@ fn help_lists_only_the_flags_that_a_command_takes() {
             has("check", "--region"),
             has("check", "--theme"),
             has("replay", "--theme"),
-            has("replay", "--profile"),
+            has("replay", "--budget"),
             has("man", "--config")
         ],
         [true, false, true, false, false]

@@ -13,8 +13,8 @@ use queuewatch::{
     collect::{Backend, Purpose},
     digest::Digest,
     model::{
-        Aspect, Change, Failure, Fault, Found, Operation, Reply, Resource, Series, Snapshot, State, Survey, Text,
-        Window,
+        Aspect, Change, Failure, Fault, Found, LogLines, Operation, Reply, Resource, Series, Snapshot, State, Survey,
+        Text, Time, Window, Write,
     },
     services::Query,
     sim,
@@ -56,6 +56,14 @@ impl Backend for Faulty {
 
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
         self.pass(Operation::GetMetricData, || self.0.metrics(window, queries))
+    }
+
+    fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {
+        self.pass(Operation::LookupEvents, || self.0.writes(from, to))
+    }
+
+    fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines> {
+        self.0.errors(group, from, to)
     }
 }
 

@@ -141,15 +141,16 @@ fn the_policy_grants_what_is_called_and_no_secrets() {
     let server = Server::start(Account::default().stopped("orders").stream("clicks", 1));
     let program = Program::against(&server.url);
     program.run("doctor");
-    let policy = program.run("iam-policy").stdout;
+    let (policy, fuller) = (program.run("iam-policy").stdout, program.run("iam-policy --with changes,logs").stdout);
     let named = server
         .requests("")
         .into_iter()
         .map(|request| request.operation)
         .filter(|operation| operation.starts_with(char::is_uppercase));
     for operation in named.filter(|operation| operation != "GetCallerIdentity") {
-        assert!(policy.contains(&format!(":{operation}\"")), "{operation}");
+        assert!(fuller.contains(&format!(":{operation}\"")), "{operation}");
     }
+    assert!(!policy.contains("cloudtrail:") && !policy.contains("logs:"));
     assert!(
         !policy.contains("GetFunctionConfiguration")
             && !program.run("iam-policy --kind queue").stdout.contains("kinesis")

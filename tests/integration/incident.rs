@@ -54,6 +54,19 @@ fn an_acknowledgement_survives_a_restart_and_can_be_undone() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn an_incident_is_acknowledged_in_one_go_with_who_and_why_and_a_note_outlives_the_run() {
+    let server = Server::start(Account::default().stopped("a").stopped("b").stopped("c"));
+    let program = Program::against(&server.url).env("USER", "oncall");
+    let mut pty = program.open("");
+    pty.shows(&["1 incident", "3 queues"]).press("a2h database failover\r").shows(&["by oncall: database failover"]);
+    pty.press("nfailed over\r").shows(&["failed over"]).press("q").exit_code();
+    let stored = acknowledgements::load(&program.path(".local").join(STORE)).unwrap();
+    assert_eq!(stored.iter().map(|it| &it.resource).collect::<std::collections::BTreeSet<_>>().len(), 3);
+    program.open("").shows(&["by oncall: database failover"]).press("t").shows(&["note failed over"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_damaged_acknowledgement_file_is_named_and_left_alone() {
     let program = in_trouble().file(STORE, "{ oops");
     program

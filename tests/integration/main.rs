@@ -3,6 +3,7 @@
 mod accounts;
 mod chaos;
 mod commands;
+mod culprits;
 mod diagnoses;
 mod docs;
 mod faults;

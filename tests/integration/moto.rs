@@ -71,6 +71,29 @@ fn real_messages_and_a_whole_pipeline() {
 }
 
 #[test]
+fn a_queue_leads_to_its_service_and_to_its_functions_errors() {
+    let (_moto, program) = start(include_str!("moto_workers.py"));
+    let program = program.configured("[thresholds]\nbacklog = { warning = 1 }");
+    let status = program.json("status --timeout 5m");
+    let worker = &resource(&status, "orders")["workers"][0];
+    assert_eq!(
+        [&worker["kind"], &worker["name"], &worker["desired"], &worker["maximum"]],
+        [&json!("ecs-service"), &json!("orders-worker"), &json!(4), &json!(20)]
+    );
+    let worker = &resource(&status, "renders")["workers"][0];
+    assert_eq!(
+        [&worker["kind"], &worker["running"], &worker["maximum"]],
+        [&json!("auto-scaling-group"), &json!(2), &json!(2)],
+        "{worker}"
+    );
+    program.open("emails").shows(&["WARN emails"]).press("E").shows(&[
+        "/aws/lambda/mailer",
+        "3",
+        "ERROR no template #",
+    ]);
+}
+
+#[test]
 fn a_real_consumer_is_seen_to_die_and_to_come_back() {
     let (_moto, program) = start("import boto3; boto3.client('sqs').create_queue(QueueName='jobs')");
     let run = |role| {

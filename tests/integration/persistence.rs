@@ -8,8 +8,8 @@ use queuewatch::{
     app::{Session, Setup},
     collect::{Answer, Backend, Clock, Purpose},
     model::{
-        Aspect, DAY, Failure, Found, HOUR, Kind, MINUTE, Reply, Resource, Rule, Seconds, Series, Snapshot, State,
-        Survey, Text, Time, Window,
+        Aspect, DAY, Failure, Found, HOUR, Kind, LogLines, MINUTE, Reply, Resource, Rule, Seconds, Series, Snapshot,
+        State, Survey, Text, Time, Window, Write,
     },
     services::{self, Query},
     sim::{Load, Node},
@@ -56,6 +56,14 @@ impl Backend for Lossy {
             .metrics(window, queries)
             .map(move |answer| Ok(queries.iter().zip(answer?).map(cut).collect()))
             .boxed()
+    }
+
+    fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {
+        self.backend.writes(from, to)
+    }
+
+    fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines> {
+        self.backend.errors(group, from, to)
     }
 }
 

@@ -57,17 +57,15 @@ fn record(path: &Path, nodes: Vec<Node>, minutes: i64, rotate_at: u64) -> Vec<Sn
 }
 
 fn player(path: &Path) -> Player {
-    Player::new(
-        Engine::new(Mode::Demo, Arc::default(), Prices::default()),
-        Reader::open(path).unwrap().read_new().unwrap(),
-    )
+    Player::new(Engine::new(Mode::Demo, Arc::default(), Prices::default()), Reader::open(path).unwrap()).unwrap()
 }
 
 fn read(bytes: &[u8]) -> Result<(Vec<String>, bool), ReadError> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
     let mut reader = Reader::open(file.path())?;
-    Ok((reader.read_new()?.iter().map(|observation| format!("{observation:?}")).collect(), reader.is_torn))
+    let batches: Vec<_> = std::iter::from_fn(|| reader.next_batch().transpose()).collect::<Result<_, _>>()?;
+    Ok((batches.iter().flatten().map(|observation| format!("{observation:?}")).collect(), reader.is_torn))
 }
 
 fn gzip(text: &str) -> Vec<u8> {
@@ -84,7 +82,7 @@ fn a_replay_gives_the_live_runs_findings_wherever_it_seeks() {
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let mut player = player(&path);
     for minute in [19, 3, 11, 0, 18] {
-        player.seek(live[minute].now);
+        player.seek(live[minute].now).unwrap();
         let verdicts = |snapshot: &Snapshot| {
             snapshot.iter().map(|resource| (resource.id.clone(), resource.verdict.findings.clone())).collect::<Vec<_>>()
         };
@@ -110,7 +108,7 @@ fn each_part_of_a_rotated_recording_stands_on_its_own() {
             .collect::<Vec<_>>()
     };
     assert_eq!(causes(last.snapshot()), causes(&live[2]));
-    assert!(last.snapshot().first_seen == Some(last.span().0) && last.span().0 > START.into());
+    assert!(last.snapshot().first_seen == Some(last.span().unwrap().0) && last.span().unwrap().0 > START.into());
 }
 
 #[test]
@@ -127,7 +125,14 @@ fn rotation_changes_neither_the_report_nor_the_status() {
     let [split, whole] = ["split", "whole"].map(|name| program.json(&format!("status --replay {name}.gz")));
     assert_eq!(split["as_of"], whole["as_of"]);
     assert_eq!(resource(&split, "late")["findings"][0], resource(&whole, "late")["findings"][0]);
-    program.open("replay split.gz").shows(&["goes on in split-2.gz"]);
+    let mut player = player(&program.path("split.gz"));
+    for (minute, is_late) in [(20, true), (2, false), (24, true)] {
+        player.seek((START + minute * 60).into()).unwrap();
+        assert_eq!(
+            (player.snapshot().state().is_trouble(), player.snapshot().now.epoch_seconds() > START + minute * 60 - 10),
+            (is_late, true)
+        );
+    }
 }
 
 #[test]
@@ -137,7 +142,7 @@ fn a_wrong_clock_does_not_move_a_recordings_start() {
         account.skew = skew;
         let program = Program::against(&Server::start(account).url);
         program.run("status --record run.gz");
-        let (start, end) = player(&program.path("run.gz")).span();
+        let (start, end) = player(&program.path("run.gz")).span().unwrap();
         assert!((0..300).contains(&(end - start)));
         assert!(program.run("report run.gz").stdout.contains(&start.timestamp().strftime("from %F %T").to_string()));
     }

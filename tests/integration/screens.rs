@@ -16,7 +16,7 @@ use crate::support::simulated::{app, draw, press, report, text};
 
 static DEMO: LazyLock<Snapshot> = LazyLock::new(|| report(sim::demo(), 1, Purpose::Audit));
 
-const SCREENS: [(&str, &str); 17] = [
+const SCREENS: [(&str, &str); 19] = [
     ("overview", ""),
     ("oldest-age", "1"),
     ("recv-delete", "2"),
@@ -34,6 +34,8 @@ const SCREENS: [(&str, &str); 17] = [
     ("wallboard", "w"),
     ("help", "?"),
     ("command", "c"),
+    ("incident", "j j j enter"),
+    ("explain", "x"),
 ];
 
 fn shown(keys: &str, width: u16, height: u16) -> String {
@@ -72,7 +74,7 @@ fn all_seven_panes_are_on_the_first_screen_at_every_size() {
 fn an_incident_over_an_hour_old_keeps_its_hours() {
     let mut app = app(&DEMO);
     app.show(changed("orders", |verdict| verdict.findings.iter_mut().for_each(|it| it.since = DEMO.now - 6360)));
-    assert!(text(&app, 80, 24).contains(" 1h46m "));
+    assert!(text(&app, 90, 24).contains(" 1h46m "));
 }
 
 #[test]
@@ -108,7 +110,7 @@ fn the_selection_follows_its_resource_and_rows_hold_still_while_it_moves() {
 
 #[test]
 fn a_filter_narrows_the_list_and_finds_a_dlq_by_name() {
-    assert!(shown("/ c r i t enter", 160, 48).contains("Resources 1/3"));
+    assert!(shown("/ c r i t enter", 160, 48).contains("Resources 1/4"));
     assert!(shown("/ e m a i l s - d enter", 160, 48).contains("WARN emails-dlq"));
     assert!(shown("/ z z z enter", 80, 24).contains("Nothing matches the filter"));
 }

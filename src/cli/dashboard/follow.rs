@@ -9,13 +9,13 @@ use anyhow::Result;
 
 use super::{Feed, digest};
 use crate::{
-    cli::{Context, recordings::Part},
+    cli::{Context, recordings},
     collect::Clock,
     config::Config,
     digest::Digest,
     engine::Engine,
     model::{Fact, Observation, Seconds, Time, Usage, units::duration},
-    recording::Reader,
+    recording::{Reader, Tape},
     ui::{App, Playback},
 };
 
@@ -24,41 +24,41 @@ const SILENCE: Seconds = 30;
 
 pub struct Follow {
     file: PathBuf,
-    reader: Reader,
+    tape: Tape,
     engine: Engine,
-    pending: Vec<Observation>,
     usage: Usage,
     last_written: Time,
 }
 
 impl Follow {
     pub fn open(context: &Context, file: &Path) -> Result<Self> {
-        let part = Part::newest(file)?;
-        let (engine, Part { reader, observations }) = (part.engine(context), part);
+        let reader = recordings::newest_part(file, None)?;
         Ok(Self {
             file: file.into(),
-            reader,
-            engine,
-            pending: observations,
+            engine: recordings::engine(context, &reader),
+            tape: Tape::new(reader),
             usage: Usage::default(),
             last_written: Clock::system().now(),
         })
     }
 
-    fn read(&mut self) -> Result<Vec<Observation>> {
-        // A recorder that was started again has made a new file of the same name.
-        if let Some(new) = Reader::open(&self.file).ok().filter(|new| new.header.started != self.reader.header.started)
+    /// Takes in all that is new, and returns whether there was any.
+    fn catch_up(&mut self) -> Result<bool> {
+        // A recorder that was started again after its file was deleted has made a new one of the same name.
+        if let Some(new) =
+            Reader::open(&self.file).ok().filter(|new| new.header.started != self.tape.reader.header.started)
         {
-            (self.engine, self.reader) = (self.engine.afresh(new.header.mode), new);
-            self.pending.clear();
+            (self.engine, self.tape) = (self.engine.afresh(new.header.mode), Tape::new(new));
         }
-        // The next part is looked for first: once it exists, this one is complete.
-        let next = self.reader.next_part();
-        let new = self.reader.read_new()?;
-        if let Some(next) = next {
-            self.reader = next;
+        let mut is_new = false;
+        while let Some(observation) = self.tape.next_if(|_| true)? {
+            if let Fact::Tick { usage, .. } = observation.fact {
+                self.usage = usage;
+            }
+            self.engine.apply(&observation);
+            (self.last_written, is_new) = (observation.at, true);
         }
-        Ok(new)
+        Ok(is_new)
     }
 }
 
@@ -69,12 +69,8 @@ impl Feed for Follow {
 
     fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>> {
         app.set_playback(Playback::Following);
-        let failure = self
-            .read()
-            .map(|new| self.pending.extend(new))
-            .err()
-            .map(|error| format!("the recording cannot be read: {error}"));
-        self.last_written = self.pending.last().map_or(self.last_written, |last| last.at);
+        let outcome = self.catch_up();
+        let failure = outcome.as_ref().err().map(|error| format!("the recording cannot be read: {error}"));
         let (now, silence) = (self.now(), self.now() - self.last_written);
         app.warn(
             "recording",
@@ -85,20 +81,14 @@ impl Feed for Follow {
             }),
         );
         // With no ticks from the recorder, time would stand still and old verdicts would look fresh.
-        if silence > SILENCE && now - self.engine.snapshot().now >= 5 && self.pending.is_empty() {
-            self.pending.push(Observation {
+        let needs_tick = silence > SILENCE && now - self.engine.snapshot().now >= 5;
+        if needs_tick {
+            self.engine.apply(&Observation {
                 at: now,
                 fact: Fact::Tick { usage: self.usage, skew: self.engine.snapshot().skew as i32 },
             });
         }
-        let is_new = !self.pending.is_empty();
-        for observation in self.pending.drain(..) {
-            if let Fact::Tick { usage, .. } = observation.fact {
-                self.usage = usage;
-            }
-            self.engine.apply(&observation);
-        }
-        is_new.then(|| digest(self.engine.snapshot()))
+        (needs_tick || outcome.unwrap_or(false)).then(|| digest(self.engine.snapshot()))
     }
 
     fn retune(&mut self, config: &Config) {

@@ -1,6 +1,7 @@
 //! Snapshots from the pollers.
 
 use std::{
+    path::PathBuf,
     sync::{Arc, mpsc::SyncSender},
     time::{Duration, Instant},
 };
@@ -16,16 +17,21 @@ use crate::{
         Context,
         connect::{self, Connector},
     },
-    collect::{Clock, Purpose},
-    config::Config,
-    digest::Digest,
+    collect::{Clock, Purpose, errors},
+    config::{
+        Config,
+        notes::{self, Note},
+    },
+    digest::{Digest, ErrorLog},
     engine::Engine,
-    model::{Focus, Resource, Snapshot, Time},
-    ui::{App, Effect},
+    model::{Fact, Focus, Mode, Resource, Snapshot, Text, Time},
+    ui::{App, Effect, ErrorRequest},
 };
 
 /// How long the cursor rests on a row before that row is read closely, so that scrolling costs nothing.
 const DWELL: Duration = Duration::from_millis(400);
+
+const NOTES: &str = "notes";
 
 pub struct Live {
     clock: Clock,
@@ -33,6 +39,9 @@ pub struct Live {
     session: Handle,
     connector: Connector,
     lender: Lender,
+    screen: SyncSender<Message>,
+    /// None for the demo and the past.
+    notes: Option<PathBuf>,
     /// What the screen shows, and since when if the pollers have not been told.
     focus: (Focus, Option<Instant>),
 }
@@ -65,8 +74,48 @@ pub fn start(context: &Context, demo_speed: u8, inbox: &Inbox) -> Result<Live> {
     sinks.extend(connect::recorder(context, &setup, inbox.warn())?);
     sinks.push(Box::new(background.block_on(async { Hook::start(context.config.notify.clone(), inbox.warn()) })));
     connector.sign_ins().for_each(|sign_in| sign_in.borrow_terminal_from(inbox.lender()));
-    let session = inbox.start(background, || Some(Session::new(setup, Purpose::Watch, sinks)))?;
-    Ok(Live { clock, snapshots, session, connector, lender: inbox.lender(), focus: (Focus::default(), None) })
+    let notes = notes::default_path().filter(|_| setup.mode == Mode::Live);
+    let earlier = notes.as_ref().map(|path| notes::load(path, &places(&connector), clock.now())).transpose();
+    inbox.warn()(NOTES, earlier.as_ref().err().map(ToString::to_string));
+    let session = inbox.start(background, || {
+        let mut session = Session::new(setup, Purpose::Watch, sinks);
+        earlier.into_iter().flatten().flatten().for_each(|note| session.observe(Fact::Noted(note.at, note.text)));
+        Some(session)
+    })?;
+    Ok(Live {
+        clock,
+        snapshots,
+        session,
+        connector,
+        notes,
+        screen: inbox.sender.clone(),
+        lender: inbox.lender(),
+        focus: (Focus::default(), None),
+    })
+}
+
+fn places(connector: &Connector) -> Vec<String> {
+    connector.watched.iter().map(|(label, _)| notes::place(label)).collect()
+}
+
+impl Live {
+    fn note(&self, text: Text, app: &mut App) {
+        let note = Note { at: self.clock.now(), text: text.clone(), places: places(&self.connector) };
+        let failure = self.notes.as_ref().and_then(|path| notes::add(path, note).err());
+        app.warn(NOTES, failure.map(|error| format!("notes will not survive a restart: {error}")));
+        self.session.send(Command::Note(text));
+    }
+
+    fn read_errors(&self, request: ErrorRequest) {
+        let Some((_, backend)) = self.connector.watched.get(request.target) else { return };
+        let (backend, screen) = (Arc::clone(backend), self.screen.clone());
+        self.session.send(Command::Spawn(Box::pin(async move {
+            let log = errors::read(&*backend, &request.groups, request.window)
+                .await
+                .map(|(group, lines)| ErrorLog::new(group, lines));
+            let _ = screen.try_send(Message::Errors(request.id, log));
+        })));
+    }
 }
 
 impl Feed for Live {
@@ -87,14 +136,17 @@ impl Feed for Live {
         newest.map(|snapshot| Arc::new(Digest::new(snapshot)))
     }
 
-    fn perform(&mut self, effect: Effect) {
+    fn perform(&mut self, effect: Effect, app: &mut App) {
         match effect {
-            Effect::Note(text) => self.session.send(Command::Note(text)),
+            Effect::Note(text) => self.note(text, app),
+            Effect::Errors(request) => self.read_errors(request),
             Effect::Audit => self.session.send(Command::Audit),
             Effect::MfaCode(code) => {
                 if let Some(sign_in) = self.connector.sign_ins().find(|sign_in| sign_in.wants_code().is_some()) {
                     sign_in.give_code(&code);
-                    self.session.send(Command::SignIn(Arc::clone(sign_in)));
+                    // A code soon runs out, so it is used now.
+                    let sign_in = Arc::clone(sign_in);
+                    self.session.send(Command::Spawn(Box::pin(async move { drop(sign_in.check().await) })));
                 }
             }
             _ => {}

@@ -14,6 +14,8 @@ use tokio::signal::unix::SignalKind;
 use crate::{
     app::{Background, Handle, Session, Warn},
     aws::{Lender, Loan},
+    digest::ErrorLog,
+    model::{Failure, ResourceId},
     ui::{Effect, Input, Terminal},
 };
 
@@ -25,6 +27,7 @@ pub enum Message {
     Continued,
     /// A credential helper needs the terminal.
     Borrow(Loan),
+    Errors(ResourceId, Result<ErrorLog, Failure>),
     Warning(&'static str, Option<String>),
     /// There is a snapshot that should not wait for the clock's next tick.
     News,

@@ -36,7 +36,7 @@ trait Feed {
     /// A snapshot's digest, if there is a new one. It may also update the app, or act on what the app shows.
     fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>>;
 
-    fn perform(&mut self, _effect: Effect) {}
+    fn perform(&mut self, _effect: Effect, _app: &mut App) {}
 
     /// A recording holds what it holds, so there a switch only narrows the screen.
     fn watch(&mut self, _context: &Context, _profile: Option<String>, _region: Option<String>) -> Result<()> {
@@ -155,6 +155,10 @@ impl Dashboard {
                             loan.grant();
                         })
                         .map(|()| None)?,
+                    Message::Errors(id, log) => {
+                        self.app.show_errors(&id, log);
+                        None
+                    }
                     Message::News => None,
                 };
                 match effect {
@@ -170,7 +174,7 @@ impl Dashboard {
                     Some(Effect::Acknowledge(changes)) => {
                         self.acknowledged.save(&changes, self.feed.now(), &mut self.app);
                     }
-                    Some(effect) => self.feed.perform(effect),
+                    Some(effect) => self.feed.perform(effect, &mut self.app),
                     None => {}
                 }
             }
@@ -213,6 +217,10 @@ fn look(context: &Context) -> Look {
         zone: config.zone,
         keys: config.keys.clone(),
         policies: Arc::clone(&config.policies),
+        user: ["SUDO_USER", "USER", "LOGNAME"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()))
+            .map(Text::from),
         budget_usd_per_day: config.spending.usd_per_day,
     }
 }

@@ -6,15 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::{Feed, digest};
 use crate::{
-    cli::{Context, recordings::Part},
+    cli::{Context, Progress, recordings},
     config::Config,
     digest::Digest,
     model::{MINUTE, Seconds, Time},
-    recording::{Player, Reader},
+    recording::Player,
     ui::{Action, App, Effect, Playback},
 };
 
@@ -22,9 +22,8 @@ const SPEEDS: [f64; 7] = [1.0, 2.0, 5.0, 10.0, 30.0, 120.0, 600.0];
 
 pub struct Replay {
     player: Player,
-    is_torn: bool,
-    /// Where the recording goes on, until that has been said.
-    sequel: Option<String>,
+    span: (Time, Time),
+
     /// The position when it was last steered, and when that was.
     mark: (Time, Instant),
     /// An index into [`SPEEDS`].
@@ -35,46 +34,41 @@ pub struct Replay {
 
 impl Replay {
     pub fn open(context: &Context, file: &Path) -> Result<Self> {
-        let part = Part::open(file)?.require_content()?;
-        let player = Player::new(part.engine(context), part.observations);
-        let sequel =
-            |next: Reader| format!("the recording goes on in {}; replay that for later times", next.path().display());
-        Ok(Self {
-            mark: (player.span().0, Instant::now()),
-            player,
-            is_torn: part.reader.is_torn,
-            sequel: part.reader.next_part().map(sequel),
-            speed: 0,
-            is_playing: true,
-            is_shown: false,
-        })
+        let (reader, progress) = (recordings::first_part(file)?, Progress::new());
+        progress.spin(format!("reading {}", file.display()));
+        let player =
+            Player::new(recordings::engine(context, &reader), reader).with_context(|| recordings::unreadable(file))?;
+        let span = player.span().with_context(|| recordings::emptiness(file, player.is_torn))?;
+        Ok(Self { mark: (span.0, Instant::now()), player, span, speed: 0, is_playing: true, is_shown: false })
     }
 }
 
 impl Feed for Replay {
     fn now(&self) -> Time {
         let played = if self.is_playing { self.mark.1.elapsed().as_secs_f64() * SPEEDS[self.speed] } else { 0.0 };
-        (self.mark.0 + played as Seconds).min(self.player.span().1)
+        (self.mark.0 + played as Seconds).min(self.span.1)
     }
 
     fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>> {
-        let (now, span) = (self.now(), self.player.span());
+        let (now, span) = (self.now(), self.span);
         app.set_playback(Playback::Replay {
             span,
             speed: SPEEDS[self.speed],
             is_playing: self.is_playing && now < span.1,
-            is_torn: self.is_torn,
+            is_torn: self.player.is_torn,
         });
-        if let Some(sequel) = self.sequel.take() {
-            app.warn("recording", Some(sequel));
-        }
-        let is_new = self.player.seek(now) | !std::mem::replace(&mut self.is_shown, true);
+        let has_moved = self.player.seek(now);
+        app.warn(
+            "recording",
+            has_moved.as_ref().err().map(|error| format!("the recording cannot be read any more: {error}")),
+        );
+        let is_new = has_moved.unwrap_or(false) | !std::mem::replace(&mut self.is_shown, true);
         is_new.then(|| digest(self.player.snapshot()))
     }
 
-    fn perform(&mut self, effect: Effect) {
+    fn perform(&mut self, effect: Effect, _: &mut App) {
         let Effect::Steer(action) = effect else { return };
-        let (now, (start, end)) = (self.now(), self.player.span());
+        let (now, (start, end)) = (self.now(), self.span);
         // Playing on from an event must not make it the previous one.
         let slack = if self.is_playing { 2 * SPEEDS[self.speed] as Seconds } else { 0 };
         let stride = MINUTE.max(10 * SPEEDS[self.speed] as Seconds);
@@ -95,7 +89,8 @@ impl Feed for Replay {
     }
 
     fn retune(&mut self, config: &Config) {
-        self.player.retune(Arc::clone(&config.policies), config.spending.prices);
+        // If the file has gone, the next seek says so.
+        let _ = self.player.retune(Arc::clone(&config.policies), config.spending.prices);
         self.is_shown = false;
     }
 

@@ -2,13 +2,19 @@ use std::collections::BTreeMap;
 
 use super::Postmortem;
 use crate::model::{
-    Change, MINUTE, Metric, Mode, ResourceId, Rule, Severity, Snapshot, Time, Zone,
+    Change, Incident, MINUTE, Metric, Mode, ResourceId, Rule, Severity, Snapshot, Text, Time, Zone,
     units::{age, count, duration},
 };
+
+const UNKNOWABLE: &str = "\n\nNobody was recording, so some things cannot be known. Backlogs are CloudWatch's highest of each minute. \
+    Resources and their settings are today's, and any that were deleted are missing. The states of workers, rules, pipes and triggers \
+    are unknown, and so is what lasted under a minute. \"Seen\" is when CloudWatch's points would first have shown it.";
+const MOST_NAMED: usize = 6;
 
 /// One finding, from its true start to its end.
 struct Spell {
     rule: Rule,
+    part: Option<Text>,
     worst: Severity,
     from: Time,
     to: Option<Time>,
@@ -23,18 +29,23 @@ struct Page<'a> {
 
 pub fn write(facts: &Postmortem, snapshot: &Snapshot, zone: Zone, is_torn: bool) -> String {
     let page = Page { facts, spells: spells(facts), snapshot, zone };
-    let start = snapshot.first_seen.unwrap_or(snapshot.now);
+    let start = facts.first_look.unwrap_or(snapshot.now);
     let targets: Vec<String> = snapshot.targets.iter().map(|target| escape(&target.to_string())).collect();
     let [from, to] = [start, snapshot.now].map(|at| zone.format(at, "%F %T %Z"));
-    let demo = if snapshot.mode == Mode::Demo { " This is the demo's simulated account." } else { "" };
+    let (source, demo) = match snapshot.mode {
+        Mode::Live => ("Recorded", ""),
+        Mode::Demo => ("Recorded", " This is the demo's simulated account."),
+        Mode::Past => ("Rebuilt from CloudWatch's history", UNKNOWABLE),
+    };
     let torn = if is_torn { " The recording is torn, and this report ends at the tear." } else { "" };
     let estimates = "Repeats, losses and dead letters are estimates, from what the counters leave unexplained. AWS counts none of them.";
     [
         format!(
-            "# Incident report\n\nRecorded from {from} to {to} ({}), in {}.{demo}{torn}",
+            "# Incident report\n\n{source} from {from} to {to} ({}), in {}.{demo}{torn}",
             duration(snapshot.now - start),
             targets.join(", ")
         ),
+        section("Incidents", &["Id", "From", "To", "Resources", "Suspects"], page.incidents()),
         section(
             "Impact",
             &["Resource", "Peak age", "Peak backlog", "Dead letters", "Repeats", "Expired"],
@@ -53,10 +64,15 @@ fn spells(facts: &Postmortem) -> BTreeMap<&ResourceId, Vec<Spell>> {
     for event in &facts.events {
         let (Some(id), Some((rule, severity))) = (&event.resource, event.finding) else { continue };
         let spells = all.entry(id).or_default();
-        match (spells.iter_mut().rfind(|spell| spell.rule == rule && spell.to.is_none()), event.change) {
+        match (
+            spells.iter_mut().rfind(|spell| spell.rule == rule && spell.part == event.part && spell.to.is_none()),
+            event.change,
+        ) {
             (Some(spell), Change::Resolved | Change::Withdrawn) => spell.to = Some(event.at),
             (Some(spell), _) => spell.worst = spell.worst.max(severity),
-            (None, _) => spells.push(Spell { rule, worst: severity, from: event.since, to: None }),
+            (None, _) => {
+                spells.push(Spell { rule, part: event.part.clone(), worst: severity, from: event.since, to: None });
+            }
         }
     }
     all
@@ -74,6 +90,23 @@ impl Page<'_> {
         } else {
             label.to_string()
         }
+    }
+
+    fn incidents(&self) -> Vec<Vec<String>> {
+        let mut incidents: Vec<_> = self.facts.incidents.values().collect();
+        incidents.sort_by_key(|(incident, _)| incident.since);
+        let row = |(incident, seen): &(Incident, Time)| {
+            let mut names: Vec<_> = incident.ids().take(MOST_NAMED).map(|id| self.name(id)).collect();
+            names.extend(incident.members.len().checked_sub(MOST_NAMED + 1).map(|more| format!("{} more", more + 1)));
+            let suspects: Vec<_> = incident
+                .suspects
+                .iter()
+                .map(|it| format!("{} {}", self.time(it.write.at), self.snapshot.describe(&it.write, incident)))
+                .collect();
+            let to = if *seen == self.snapshot.now { "still open".into() } else { self.time(*seen) };
+            vec![incident.id.to_string(), self.time(incident.since), to, names.join(", "), suspects.join("; ")]
+        };
+        incidents.into_iter().map(row).collect()
     }
 
     fn impact(&self) -> Vec<Vec<String>> {
@@ -106,7 +139,9 @@ impl Page<'_> {
                 spell.to.map_or("still firing".into(), |to| self.time(to)),
                 duration(spell.to.unwrap_or(self.snapshot.now) - spell.from),
             );
-            vec![self.name(id), spell.rule.to_string(), spell.worst.to_string(), self.time(spell.from), to, lasted]
+            let rule =
+                spell.part.as_ref().map_or_else(|| spell.rule.to_string(), |part| format!("{} ({part})", spell.rule));
+            vec![self.name(id), rule, spell.worst.to_string(), self.time(spell.from), to, lasted]
         };
         self.spells.iter().flat_map(|(&id, spells)| spells.iter().map(move |spell| row(id, spell))).collect()
     }

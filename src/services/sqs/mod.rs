@@ -46,6 +46,7 @@ pub static QUEUE: Service = Service {
         (Aspect::Settings, Operation::GetQueueAttributes),
         (Aspect::Tags, Operation::ListQueueTags),
         (Aspect::Sources, Operation::ListDeadLetterSourceQueues),
+        (Aspect::Workers, Operation::DescribeServices),
         (Aspect::Redrive, Operation::ListMessageMoveTasks),
         (Aspect::Functions, Operation::GetFunctionConcurrency),
     ],

@@ -24,9 +24,6 @@ pub fn notices(view: &View) -> Vec<(Ink, String)> {
         view.digest.blank_note(),
         (snapshot.mode == Mode::Past)
             .then(|| "looking back: counts are CloudWatch's, settings are today's, past states are unknown".into()),
-        view.digest.outbreak().map(|(count, at)| {
-            format!("{count} resources went bad around {}: suspect a shared dependency", view.moment(at))
-        }),
         (snapshot.skew != 0).then(|| {
             format!(
                 "the local clock is {} {} AWS's; times here are AWS's",
@@ -42,7 +39,11 @@ pub fn notices(view: &View) -> Vec<(Ink, String)> {
         }),
     ];
     let urgent = view.warnings.iter().map(|(_, warning)| warning.clone()).chain(urgent.into_iter().flatten());
-    let unmatched = if view.digest.loading() == 0 { view.look.policies.unmatched(snapshot) } else { Vec::new() };
+    let unmatched = if view.digest.loading() == 0 && !view.look.policies.overrides.is_empty() {
+        view.look.policies.unmatched(snapshot)
+    } else {
+        Vec::new()
+    };
     urgent
         .map(|text| (Ink::Warning, text))
         .chain(unmatched.into_iter().chain(view.digest.quiet_note()).map(|text| (Ink::Muted, text)))

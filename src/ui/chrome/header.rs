@@ -1,5 +1,7 @@
 //! Where we are looking, how fresh it is, what it costs, and the state of everything.
 
+use std::collections::BTreeSet;
+
 use ratatui::{
     buffer::Buffer,
     layout::Rect,
@@ -86,7 +88,15 @@ fn tally(view: &View) -> Line<'static> {
     let folded = total - view.digest.rows().count();
     let folded =
         (folded > 0).then(|| view.span(format!(", with {} on source rows", plural(folded, "DLQ")), Ink::Muted));
-    view.digest.tally().into_iter().flat_map(count).chain([watched]).chain(folded).collect()
+    let incidents = view.digest.in_scope().filter_map(|entry| entry.incident).collect::<BTreeSet<_>>().len();
+    let is_grouped = incidents < view.digest.rows().filter(|entry| entry.state.is_trouble()).count();
+    is_grouped
+        .then(|| view.bold(format!("{}: ", plural(incidents, "incident")), Ink::Text))
+        .into_iter()
+        .chain(view.digest.tally().into_iter().flat_map(count))
+        .chain([watched])
+        .chain(folded)
+        .collect()
 }
 
 fn first_loss(view: &View) -> Vec<Span<'static>> {

@@ -9,7 +9,7 @@ use ratatui::{
 
 use super::cells;
 use crate::{
-    digest::Entry,
+    digest::{Entry, Group},
     ui::{Ink, view::View, widgets},
 };
 
@@ -26,18 +26,26 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn new(view: &View, entry: &Entry, is_stale: bool) -> Self {
+    /// With a `group` of several, `entry` is its worst member.
+    pub fn new(view: &View, entry: &Entry, group: Option<&Group>, is_stale: bool) -> Self {
+        let group = group.filter(|group| group.is_many());
         let ink = if is_stale { Ink::Muted } else { cells::tone(view, entry) };
         let (number, meaning) = entry.key_figure(view.now);
-        let outlook = entry.outlook(view.now) + view.acknowledged(entry).map_or("", |_| " (acked)");
+        let (number, meaning) =
+            group.map_or((number, meaning), |group| (group.rows.len().to_string(), "went bad together"));
+        let outlook = group
+            .and_then(Group::lead)
+            .filter(|_| entry.loss_in(view.now).is_none())
+            .unwrap_or_else(|| entry.outlook(view.now))
+            + view.acknowledged(entry).map_or("", |_| " (acked)");
         Self {
             ink,
             badge: if is_stale { view.span("was", Ink::Muted) } else { cells::state(view, entry) },
-            name: view.digest.title(&entry.resource),
+            name: group.map_or_else(|| view.digest.title(&entry.resource), Group::name),
             number,
             words: [
                 view.span(meaning, Ink::Muted),
-                view.bold(entry.words().to_uppercase(), ink),
+                view.bold(group.map_or_else(|| entry.words(), Group::words).to_uppercase(), ink),
                 view.bold(outlook, Ink::Text),
             ],
         }

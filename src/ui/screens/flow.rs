@@ -47,6 +47,7 @@ impl Flow {
         if resource.queue().is_some()
             && !resource.is_dead_letter_queue()
             && resource.mappings.is_empty()
+            && resource.workers.is_empty()
             && resource.consumers().next().is_none()
         {
             downstream.insert(0, neighbours::unnamed("consumer", resource.verdict.vitals.outgoing));
@@ -90,7 +91,7 @@ fn draw_node(view: &View, node: &Neighbour, counter: &str, is_selected: bool, ar
     let inner = widgets::frame(view, title, border, area, buffer);
     let width = usize::from(inner.width.saturating_sub(1));
     let name = widgets::shorten(&node.name, width);
-    let name = if node.state.is_some() || node.role == "function" {
+    let name = if node.state.is_some() || matches!(node.role, "function" | "worker") {
         view.bold(name, Ink::Text)
     } else {
         view.span(name, Ink::Muted)
@@ -159,8 +160,8 @@ fn draw_selected(view: &View, entry: &Entry, area: Rect, buffer: &mut Buffer) {
     if has_room {
         why::in_full(view, entry, false, &mut facts);
     } else {
-        for (label, text) in why::in_brief(entry) {
-            facts.add(label, text, Ink::Text);
+        for (label, text, ink) in why::in_brief(view, entry, None) {
+            facts.add(label, text, ink);
         }
     }
     widgets::lines(facts.lines, words, buffer);
@@ -192,7 +193,15 @@ impl Screen for Flow {
     }
 
     fn hints(&self) -> &'static [Action] {
-        &[Action::Back, Action::Left, Action::Flow, Action::Open, Action::Acknowledge, Action::CopyCommand]
+        &[
+            Action::Back,
+            Action::Left,
+            Action::Flow,
+            Action::Open,
+            Action::Errors,
+            Action::Acknowledge,
+            Action::CopyCommand,
+        ]
     }
 
     fn act(&mut self, action: Action, view: &View) -> bool {

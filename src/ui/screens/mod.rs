@@ -2,6 +2,7 @@ mod audit;
 mod card;
 mod cells;
 mod detail;
+mod errors;
 mod explain;
 
 mod flow;
@@ -11,6 +12,7 @@ mod now;
 mod overview;
 mod panes;
 mod problems;
+mod rows;
 mod signal;
 mod timeline;
 mod wallboard;
@@ -19,6 +21,7 @@ mod zoom;
 
 pub use audit::AuditScreen;
 pub use detail::Detail;
+pub use errors::{ErrorRequest, Errors};
 pub use explain::Explain;
 pub use flow::Flow;
 pub use overview::Overview;
@@ -29,7 +32,10 @@ pub use wallboard::Wallboard;
 pub use zoom::Zoom;
 
 use super::{Action, view::View};
-use crate::model::{ResourceId, Seconds};
+use crate::{
+    digest::ErrorLog,
+    model::{Failure, ResourceId, Seconds},
+};
 
 pub trait Screen {
     fn draw(&self, view: &View, area: Rect, buffer: &mut Buffer);
@@ -49,6 +55,18 @@ pub trait Screen {
     fn subject(&self, _view: &View) -> Option<ResourceId> {
         None
     }
+
+    /// Whether keys apply to the whole of the subject's incident.
+    fn is_on_incident(&self) -> bool {
+        false
+    }
+
+    /// A title and a text, where this screen has something of its own to copy.
+    fn copy(&self, _action: Action, _view: &View) -> Option<(String, String)> {
+        None
+    }
+
+    fn show_errors(&mut self, _id: &ResourceId, _log: Result<ErrorLog, Failure>) {}
 
     /// The range of time charted, on a detail screen.
     fn range(&self) -> Option<Seconds> {

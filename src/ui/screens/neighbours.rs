@@ -4,9 +4,10 @@ use crate::{
     digest,
     model::{
         Endpoint, Healthy, Kind, Link, Mapping, Metric, Relation, Resource, ResourceId, Rule, SeriesKey, Settings,
-        State,
+        State, WorkerId,
         units::{age, count},
     },
+    services::workers,
     ui::view::View,
 };
 
@@ -126,8 +127,31 @@ pub fn downstream(view: &View, resource: &Resource) -> Vec<Neighbour> {
         }
     });
     let functions = resource.mappings.iter().map(|mapping| function(resource, mapping));
-    let consumers = linked(Relation::Delivers, "consumer").chain(functions).chain(readers).chain(endpoints);
+    let consumers = linked(Relation::Delivers, "consumer")
+        .chain(resource.workers.iter().map(|id| worker(resource, id)))
+        .chain(functions)
+        .chain(readers)
+        .chain(endpoints);
     consumers.chain(linked(Relation::DeadLetters, "DLQ")).chain(linked(Relation::EncryptsWith, "key quota")).collect()
+}
+
+fn worker(queue: &Resource, id: &WorkerId) -> Neighbour {
+    let fleet = queue.fleets.iter().find(|fleet| fleet.id == *id);
+    let note = fleet.map(|fleet| match (fleet.failing_rollout(), fleet.maximum) {
+        (Some(_), _) => format!("{} of {}, deploy failing", fleet.running, fleet.desired),
+        (None, Some(maximum)) if fleet.is_at_maximum() => format!("at its maximum of {maximum}"),
+        (None, Some(maximum)) => format!("{}, max {maximum}", workers::headcount(fleet)),
+        (None, None) => workers::headcount(fleet),
+    });
+    let is_short = fleet.is_some_and(|fleet| {
+        fleet.failing_rollout().is_some() || fleet.running < fleet.desired || fleet.is_at_maximum()
+    });
+    let flow =
+        per_second(queue.verdict.vitals.outgoing.filter(|_| queue.workers.len() == 1 && queue.mappings.is_empty()));
+    Neighbour {
+        state: Some(queue.verdict.state).filter(|state| is_short && state.is_trouble()),
+        ..Neighbour::unwatched("worker", id.name().to_string(), note.as_deref().unwrap_or("not read"), flow)
+    }
 }
 
 fn latest(resource: &Resource, key: &SeriesKey) -> Option<f64> {

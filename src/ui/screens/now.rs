@@ -25,6 +25,9 @@ use crate::{
     },
 };
 
+/// The fewest and the most rows that it takes. In the fewest it is a sparkline.
+pub const HEIGHTS: (u16, u16) = (2, 9);
+const SHORTEST_CHART: u16 = 3;
 const SPARKLINE_WIDTH: usize = 15;
 /// What has no live counts moves by the minute, and so needs longer to show a shape.
 const PUBLISHED_RANGE: Seconds = 30 * MINUTE;
@@ -77,7 +80,7 @@ fn ink(view: &View, entry: &Entry) -> Ink {
 }
 
 pub fn line(view: &View, entry: &Entry) -> Line<'static> {
-    let mut line = Line::from(view.span(" now    ", Ink::Muted));
+    let mut line = Line::from(view.span(" now     ", Ink::Muted));
     match recent(view, entry) {
         Some(recent) => {
             let bars =
@@ -90,11 +93,6 @@ pub fn line(view: &View, entry: &Entry) -> Line<'static> {
     line
 }
 
-/// The rows that the chart takes of a box this high.
-pub fn height(available: u16) -> u16 {
-    (available / 3).clamp(4, 9).min(available)
-}
-
 pub fn draw(view: &View, entry: &Entry, area: Rect, buffer: &mut Buffer) {
     let Some(recent) = recent(view, entry) else { return };
     let [caption, plot] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
@@ -104,6 +102,15 @@ pub fn draw(view: &View, entry: &Entry, area: Rect, buffer: &mut Buffer) {
     }
     words.render(caption, buffer);
     let bottom = recent.bottom();
+    if plot.height < SHORTEST_CHART {
+        let bars = widgets::sparkline(
+            &recent.series,
+            (view.now, recent.range),
+            usize::from(plot.width).min(2 * SPARKLINE_WIDTH),
+            (bottom, 1.0),
+        );
+        return view.span(bars, ink(view, entry)).render(plot, buffer);
+    }
     let (end, trace) = (
         view.chart_end(recent.range),
         Trace { label: String::new(), series: recent.series, ink: ink(view, entry), figure: None },

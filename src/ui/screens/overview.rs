@@ -3,27 +3,26 @@
 use ratatui::{
     buffer::Buffer,
     layout::{Constraint, Layout, Rect},
-    text::{Line, Span},
+    text::Line,
 };
 
 use super::{
-    Screen, cells,
-    list::{List, Order},
+    Screen,
+    list::{List, Order, Place},
     now,
     panes::Panes,
+    rows::{self, TREND_WIDTH},
     why,
 };
 use crate::{
-    digest::{self, Entry},
-    model::{Freshness, HOUR, Kind, Metric, ResourceId, Signal, Target, units::duration},
+    digest::Group,
+    model::{ResourceId, Signal, Target},
     ui::{
         Action, Ink,
         view::View,
         widgets::{self, Column, Facts},
     },
 };
-
-const TREND_WIDTH: u16 = 12;
 
 #[derive(Default)]
 pub struct Overview {
@@ -44,6 +43,7 @@ impl Screen for Overview {
         use Action as A;
         &[
             A::Open,
+            A::Errors,
             A::Pane1,
             A::Filter,
             A::Acknowledge,
@@ -70,30 +70,51 @@ impl Screen for Overview {
     fn subject(&self, _: &View) -> Option<ResourceId> {
         self.list.subject()
     }
+
+    fn is_on_incident(&self) -> bool {
+        self.list.place(self.list.cursor.index) == Place::Head
+    }
 }
 
 impl Overview {
+    fn group_at<'a>(&self, view: &'a View, index: usize) -> Option<Group<'a>> {
+        view.digest.group(self.list.get(index)?.0.incident.filter(|_| self.list.place(index) == Place::Head)?)
+    }
+
+    fn selection_title(&self, view: &View) -> Option<String> {
+        let own = || Some(view.digest.title(&self.list.selected()?.0.resource));
+        self.group_at(view, self.list.cursor.index).map(|group| group.title(&view.look.policies)).or_else(own)
+    }
+
     fn draw_compact(&self, view: &View, area: Rect, buffer: &mut Buffer) {
-        let why_height = if area.height >= 26 { 6 } else { 4 };
+        // The room is the same for every row, so that the list does not jump as the selection moves.
+        let (room, has_suspects) = (
+            if area.height >= 26 { 2 } else { 1 },
+            view.digest.snapshot.incidents.iter().any(|it| !it.suspects.is_empty()),
+        );
         let heights = [
             Constraint::Fill(1),
-            Constraint::Length(why_height),
+            Constraint::Length(2 + 2 * room + u16::from(has_suspects)),
             Constraint::Length(1),
             Constraint::Length(Signal::PANES.len() as u16),
         ];
         let [list, why, rule, panes] = Layout::vertical(heights).areas(area);
         self.draw_list(view, list, buffer);
-        if let Some((entry, _)) = self.list.selected() {
+        if let Some(((entry, _), title)) = self.list.selected().zip(self.selection_title(view)) {
             let order =
                 if self.list.order == Order::Worst { String::new() } else { format!(" · {}", self.list.order) };
+            let since = entry
+                .headline()
+                .map(|cited| format!(" · since {}", view.moment(cited.finding.since)))
+                .unwrap_or_default();
             let mut lines =
-                vec![widgets::rule(view, &format!("{}{order}", view.digest.title(&entry.resource)), why.width)];
-            lines.push(now::line(view, entry));
-            for ((label, text), ink) in why::in_brief(entry).into_iter().zip([Ink::Text, Ink::Accent]) {
-                let (room, mut facts) = (usize::from(why_height / 2 - 1), Facts::new(view, why.width, 8));
+                vec![widgets::rule(view, &format!("{title}{since}{order}"), why.width), now::line(view, entry)];
+            for (label, text, ink) in why::in_brief(view, entry, self.group_at(view, self.list.cursor.index).as_ref()) {
+                let (room, mut facts) =
+                    (if label == why::SUSPECT { 1 } else { room.into() }, Facts::new(view, why.width, 9));
                 facts.add(
                     &format!(" {label}"),
-                    widgets::fit(&text, room * usize::from(why.width.saturating_sub(8))),
+                    widgets::fit(&text, room * usize::from(why.width.saturating_sub(9))),
                     ink,
                 );
                 lines.extend(facts.lines.into_iter().take(room));
@@ -118,21 +139,28 @@ impl Overview {
         self.draw_list(view, widgets::table_frame(view, title, list, buffer), buffer);
 
         let entry = self.list.selected().map(|(entry, _)| entry);
-        let name = entry.map_or("Verdict".into(), |entry| {
-            widgets::shorten(&view.digest.title(&entry.resource), why.width.saturating_sub(6).into())
-        });
+        let name = widgets::shorten(
+            &self.selection_title(view).unwrap_or("Verdict".into()),
+            why.width.saturating_sub(6).into(),
+        );
         let inner = widgets::padded(widgets::frame(view, vec![view.bold(name, Ink::Text)], Ink::Border, why, buffer));
         let mut facts = Facts::new(view, inner.width, 8);
-        let [inner, chart] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(now::height(inner.height))]).areas(inner);
-        if let Some(entry) = entry {
-            why::in_full(view, entry, false, &mut facts);
-            now::draw(view, entry, chart, buffer);
+        match (self.group_at(view, self.list.cursor.index), entry) {
+            (Some(group), _) => why::of_group(view, &group, &mut facts),
+            (None, Some(entry)) => why::in_full(view, entry, false, &mut facts),
+            (None, None) => {}
         }
-        if facts.lines.len() > inner.height.into() {
+        if facts.lines.len() + usize::from(now::HEIGHTS.0) > inner.height.into() {
             facts.lines.retain(|line| line.width() > 0);
         }
-        widgets::lines(facts.lines, inner, buffer);
+        let spare = inner.height.saturating_sub(facts.lines.len() as u16 + 1);
+        let [words, chart] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(spare.clamp(now::HEIGHTS.0, now::HEIGHTS.1))])
+                .areas(inner);
+        widgets::lines(facts.lines, words, buffer);
+        if let Some(entry) = entry {
+            now::draw(view, entry, chart, buffer);
+        }
         self.panes.draw_grid(view, panes, buffer);
     }
 
@@ -167,63 +195,14 @@ impl Overview {
             Column::text("OWNER", self.owner_width(view), 16).expendable(3),
             Column::text("LAST HOUR", TREND_WIDTH, TREND_WIDTH).expendable(7),
         ];
-        let cells = |index| self.list.get(index).map(|(entry, _)| row(view, entry)).unwrap_or_default();
+        let cells = |index| match (self.group_at(view, index), self.list.get(index)) {
+            (Some(group), _) => rows::head(view, &group, self.list.is_opened(index)),
+            (None, entry) => entry
+                .map(|(entry, _)| rows::row(view, entry, self.list.place(index) == Place::Member))
+                .unwrap_or_default(),
+        };
         widgets::table(view, &columns, (&self.list.cursor, self.list.len()), cells, area, buffer);
     }
-}
-
-fn row(view: &View, entry: &Entry) -> Vec<Span<'static>> {
-    let (resource, tone) = (&entry.resource, cells::tone(view, entry));
-    let (vitals, acknowledged) = (resource.verdict.vitals, view.acknowledged(entry));
-    let outlook = match acknowledged {
-        Some(until) => view.span(format!("acked {}", duration(until - view.now)), Ink::Muted),
-        None if entry.loss_in(view.now).is_some() => view.bold(entry.outlook(view.now), tone),
-        None => view.span(entry.outlook(view.now), Ink::Muted),
-    };
-    let backlog = [Metric::Visible, Metric::IteratorAge, Metric::OffsetLag]
-        .into_iter()
-        .find_map(|metric| digest::plot_from(resource, &resource.metrics, &metric.into(), view.chart_end(HOUR) - HOUR));
-    let kind = match resource.id.kind {
-        Kind::Queue if resource.is_dead_letter_queue() => "DLQ".into(),
-        Kind::ScheduleGroup => "sched".into(),
-        Kind::ConsumerGroup => "kafka".into(),
-        kind => kind.to_string(),
-    };
-    vec![
-        cells::state(view, entry),
-        view.span(resource.label.to_string(), if acknowledged.is_some() { Ink::Muted } else { Ink::Text }),
-        view.span(view.digest.place(resource), Ink::Muted),
-        view.span(kind, Ink::Muted),
-        view.span(entry.words(), tone),
-        view.span(
-            entry
-                .headline()
-                .map(|cited| cited.finding)
-                .or(entry.pending())
-                .map(|finding| duration(view.now - finding.since))
-                .unwrap_or_default(),
-            Ink::Muted,
-        ),
-        cells::age(view, resource),
-        cells::count(view, resource, resource.waiting()),
-        cells::net(
-            view,
-            vitals.net.filter(|_| resource.verdict.counts_freshness == Freshness::Fresh),
-            vitals.trend,
-            tone,
-        ),
-        cells::count(view, resource, cells::in_flight(resource)),
-        cells::rate(view, resource, vitals.incoming),
-        cells::rate(view, resource, vitals.outgoing),
-        outlook,
-        view.span(view.policy(resource).owner(resource).unwrap_or_default().to_string(), Ink::Muted),
-        view.span(
-            backlog
-                .map(|series| widgets::sparkline(&series, (view.now, HOUR), TREND_WIDTH.into(), (0.0, 100.0)))
-                .unwrap_or_default(),
-            tone,
-        ),
-    ]
 }
 
 fn nothing_listed(view: &View, width: u16) -> Vec<Line<'static>> {

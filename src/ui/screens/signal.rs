@@ -117,7 +117,7 @@ pub fn chart(view: &View, resource: &Resource, gauge: &Gauge, hours: Seconds) ->
         figure: None,
     });
     let chart = Chart::new(traces.into_iter().collect(), gauge.signal.unit(), end - hours * HOUR, end);
-    Chart { levels: gauge.levels, is_graded: !gauge.signal.is_floor(), ..chart }
+    Chart { marks: view.marks(resource), levels: gauge.levels, is_graded: !gauge.signal.is_floor(), ..chart }
 }
 
 /// What an empty pane says.

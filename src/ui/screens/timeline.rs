@@ -26,6 +26,7 @@ fn ink(event: &Event) -> Ink {
     match (event.change, event.finding) {
         (Change::Raised | Change::Worsened | Change::Eased, Some((_, severity))) => State::from(severity).into(),
         (Change::Resolved | Change::Sighted, _) => Ink::Ok,
+        (Change::Suspect, _) => Ink::Warning,
         (Change::Blind, _) => Ink::Unknown,
         (Change::Withdrawn, _) => Ink::Muted,
         _ => Ink::Accent,

@@ -1,5 +1,7 @@
 //! For a screen across the room: one word, at most three problems, and the seven panes as tiles.
 
+use std::collections::HashSet;
+
 use ratatui::{
     buffer::Buffer,
     layout::{Constraint, Layout, Margin, Rect},
@@ -24,7 +26,7 @@ const SHORT_TITLES: [&str; Signal::PANES.len()] =
 #[derive(Default)]
 pub struct Wallboard {
     panes: Panes,
-    /// Worst first.
+    /// The worst row of each incident, and each row that cannot be seen, worst first.
     problems: Vec<Entry>,
 }
 
@@ -55,7 +57,8 @@ impl Screen for Wallboard {
             Layout::vertical([Constraint::Length(middle.height / MOST_PROBLEMS as u16); MOST_PROBLEMS]).split(middle);
         let columns = Layout::horizontal(vec![Constraint::Fill(1); shown.len()]).split(middle);
         for (entry, (&row, &column)) in shown.iter().zip(rows.iter().zip(columns.iter())) {
-            let card = Card::new(view, entry, is_stale);
+            let card =
+                Card::new(view, entry, entry.incident.and_then(|index| view.digest.group(index)).as_ref(), is_stale);
             if is_large { card.draw_row(view, row, buffer) } else { card.draw_box(view, column, buffer) }
         }
         let recoveries = view.digest.rows().filter_map(|entry| {
@@ -88,6 +91,8 @@ impl Screen for Wallboard {
         self.problems.sort_by_key(|entry| {
             (std::cmp::Reverse(entry.state), view.acknowledged(entry).is_some(), entry.resource.verdict.is_recovering())
         });
+        let mut shown = HashSet::new();
+        self.problems.retain(|entry| entry.incident.is_none_or(|index| shown.insert(index)));
     }
 
     fn is_wallboard(&self) -> bool {
@@ -125,7 +130,11 @@ impl Wallboard {
             .into_iter()
             .filter(|&(state, _)| state >= State::Unknown)
             .map(|(state, count)| format!("{count} {state}"));
-        let hidden = self.problems.len().checked_sub(MOST_PROBLEMS + 1).map(|more| format!("{} not shown", more + 1));
+        let hidden = self
+            .problems
+            .len()
+            .checked_sub(MOST_PROBLEMS + 1)
+            .map(|more| format!("{} not shown", plural(more + 1, "more problem")));
         counts
             .chain(hidden)
             .reduce(|all, part| format!("{all}, {part}"))

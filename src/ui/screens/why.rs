@@ -1,7 +1,7 @@
 //! The verdict on one resource, in words.
 
 use crate::{
-    digest::{self, Cited, Entry},
+    digest::{self, Cited, Entry, Group},
     model::{
         Claim, Rule, Severity, State, Time,
         units::{duration, roughly},
@@ -9,19 +9,71 @@ use crate::{
     ui::{Action, Ink, view::View, widgets::Facts},
 };
 
-/// Why, and what to do next.
-pub fn in_brief(entry: &Entry) -> [(&'static str, String); 2] {
-    let Some(Cited { finding, .. }) = entry.headline() else { return [("why", calm(entry)), ("", String::new())] };
+pub const SUSPECT: &str = "suspect";
+/// How many of an incident's members are named beside it.
+const MOST_MEMBERS: usize = 12;
+
+/// Why, what changed, and what to do next. With a `group`, it is of that as a whole.
+pub fn in_brief(view: &View, entry: &Entry, group: Option<&Group>) -> Vec<(&'static str, String, Ink)> {
+    let Some(Cited { finding, .. }) = entry.headline() else { return vec![("why", calm(entry), Ink::Text)] };
     let evidence = finding
         .evidence
         .first()
         .filter(|_| !finding.is_past())
         .map(|evidence| format!("; {evidence}"))
         .unwrap_or_default();
-    [
-        (if finding.is_past() { "was" } else { "why" }, format!("{}{evidence}", finding.summary)),
-        ("next", entry.advice().unwrap_or_default()),
-    ]
+    let why = match group {
+        Some(group) => ("shared", format!("{}; {}", group.verdicts(), group.shared()), Ink::Text),
+        None => (if finding.is_past() { "was" } else { "why" }, format!("{}{evidence}", finding.summary), Ink::Text),
+    };
+    let suspect =
+        view.digest.suspects(entry, view.look.zone).into_iter().next().map(|suspect| (SUSPECT, suspect, Ink::Warning));
+    [why]
+        .into_iter()
+        .chain(suspect)
+        .chain([(
+            "next",
+            group.map_or_else(|| entry.advice().unwrap_or_default(), |_| group_advice(view)),
+            Ink::Accent,
+        )])
+        .collect()
+}
+
+fn group_advice(view: &View) -> String {
+    let [open, acknowledge, summary] =
+        [Action::Open, Action::Acknowledge, Action::CopySummary].map(|action| view.look.keys.name(action));
+    format!("Look for what they share. {open} lists them, {acknowledge} acks all, {summary} copies all.")
+}
+
+pub fn of_group(view: &View, group: &Group, facts: &mut Facts) {
+    let (since, worst) = (group.incident.since, group.worst());
+    facts.add_styled(view.badge(group.state()), &view.bold(group.verdicts(), Ink::Text));
+    facts.add("since", format!("{}, {} ago", view.moment(since), duration(view.now - since)), Ink::Muted);
+    facts.add("shared", group.shared(), Ink::Text);
+    suspects(view, worst, false, facts);
+    facts.add("next", group_advice(view), Ink::Accent);
+    if let Some(words) = acknowledgement(view, worst) {
+        facts.add("acked", &words, Ink::Text);
+    }
+    facts.gap();
+    let names: Vec<_> = group.rows.iter().take(MOST_MEMBERS).map(|entry| entry.resource.label.as_str()).collect();
+    facts.add("members", names.join(", ") + if group.rows.len() > MOST_MEMBERS { ", …" } else { "" }, Ink::Muted);
+}
+
+fn suspects(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
+    for (index, suspect) in
+        view.digest.suspects(entry, view.look.zone).iter().enumerate().take(if is_full { usize::MAX } else { 1 })
+    {
+        if index == 0 { facts.add(SUSPECT, suspect, Ink::Warning) } else { facts.add("", suspect, Ink::Muted) }
+    }
+}
+
+fn acknowledgement(view: &View, entry: &Entry) -> Option<String> {
+    let (until, first) = (view.acknowledged(entry)?, entry.alerts().next()?);
+    let given = view.acknowledgements.of(&first.resource.id, first.finding, view.now)?;
+    let [by, reason] = [(" by", &given.by), (":", &given.reason)]
+        .map(|(lead, words)| words.as_ref().map(|words| format!("{lead} {words}")).unwrap_or_default());
+    Some(format!("until {}{by}{reason}", view.moment(until)))
 }
 
 fn calm(entry: &Entry) -> String {
@@ -46,7 +98,7 @@ pub fn in_full(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
     let (told, echoes) = entry.told();
     for (index, &cited) in told.iter().enumerate() {
         let is_first = index == 0 && headline.is_some();
-        finding(view, entry, cited, is_first || (is_full && cited.finding.claim != Claim::Threshold), facts);
+        finding(view, entry, cited, is_first || (is_full && cited.finding.claim != Claim::Threshold), is_full, facts);
     }
     let echoes: Vec<String> =
         echoes.iter().filter(|cited| cited.finding.is_alert()).map(|cited| cited.finding.rule.words()).collect();
@@ -57,7 +109,14 @@ pub fn in_full(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
     outlook(view, entry, facts);
 }
 
-fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_evidence: bool, facts: &mut Facts) {
+fn finding(
+    view: &View,
+    entry: &Entry,
+    Cited { resource, finding }: Cited,
+    with_evidence: bool,
+    is_full: bool,
+    facts: &mut Facts,
+) {
     let badge = match finding.severity {
         Severity::Info if finding.rule == Rule::NoData => view.badge(State::Unknown),
         Severity::Info => view.span("info", Ink::Muted),
@@ -77,10 +136,15 @@ fn finding(view: &View, entry: &Entry, Cited { resource, finding }: Cited, with_
         Ink::Muted,
     );
     // The figures of a finding that only lingers are no longer those on the rest of the screen.
-    for (index, evidence) in finding.evidence.iter().enumerate().filter(|_| !finding.is_past()) {
+    for (index, evidence) in
+        finding.evidence.iter().enumerate().filter(|_| !finding.is_past()).take(if is_full { usize::MAX } else { 2 })
+    {
         facts.add(if index == 0 { "why" } else { "" }, evidence.as_str(), Ink::Text);
     }
     let is_headline = entry.headline().is_some_and(|first| first.finding == finding);
+    if is_headline {
+        suspects(view, entry, is_full, facts);
+    }
     facts.add("next", entry.advice().as_deref().filter(|_| is_headline).unwrap_or(&finding.advice), Ink::Accent);
     facts.gap();
 }
@@ -104,7 +168,7 @@ fn outlook(view: &View, entry: &Entry, facts: &mut Facts) {
             "fix",
             has_command.then(|| format!("{} shows and copies the command", view.look.keys.name(Action::CopyCommand))),
         ),
-        ("acked", view.acknowledged(entry).map(|until| format!("until {}", view.moment(until)))),
+        ("acked", acknowledgement(view, entry)),
         ("impact", policy.impact(resource).map(|impact| impact.to_string())),
         ("owner", policy.owner(resource).map(|owner| owner.to_string())),
         ("runbook", policy.runbook(resource).map(|runbook| runbook.to_string())),

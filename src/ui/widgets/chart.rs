@@ -34,6 +34,8 @@ pub struct Chart {
     /// Whether a fill takes the colour of the thresholds that it rises past.
     pub is_graded: bool,
     pub cursor: Option<Time>,
+    /// When suspects were made.
+    pub marks: Vec<Time>,
     /// A straight line from the last point towards what is forecast.
     pub forecast: Option<[(Time, f64); 2]>,
 }
@@ -75,6 +77,7 @@ impl Chart {
             levels: Levels::default(),
             is_graded: false,
             cursor: None,
+            marks: Vec::new(),
             forecast: None,
         }
     }
@@ -99,6 +102,16 @@ impl Chart {
             buffer[position]
                 .set_char(char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' '))
                 .set_style(view.theme().ink(ink));
+        }
+        for x in self.marks.iter().filter_map(|&at| self.column_of(at, plot.width.into())) {
+            (plot.top()..plot.bottom()).for_each(|y| {
+                buffer.set_string(
+                    plot.x + x as u16,
+                    y,
+                    if y == plot.top() { "▼" } else { "┊" },
+                    view.theme().ink(Ink::Warning),
+                );
+            });
         }
         if let Some(x) = self.cursor.and_then(|at| self.column_of(at, plot.width.into())) {
             (plot.top()..plot.bottom())

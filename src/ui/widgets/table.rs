@@ -117,7 +117,17 @@ pub fn table<'a>(
 
 fn row(columns: &[Column], widths: &[u16], cells: Vec<Span>, name_style: Style, line: Rect, buffer: &mut Buffer) {
     let mut x = line.x + 1;
-    for ((column, &width), cell) in columns.iter().zip(widths).zip(cells).filter(|((_, width), _)| **width > 0) {
+    // The last cell of a short row is text that takes the rest of the line.
+    let spanning = Some(cells.len().saturating_sub(1)).filter(|_| cells.len() < columns.len());
+    for (index, cell) in cells.into_iter().enumerate() {
+        let (column, width) = if Some(index) == spanning {
+            (Column::text("", 0, 0), line.right().saturating_sub(x))
+        } else {
+            (columns[index], widths[index])
+        };
+        if width == 0 {
+            continue;
+        }
         let area = Rect { x, width, ..line }.intersection(line);
         let text = match column.fit {
             Fit::Name => Line::from(Span::styled(shorten(&cell.content, width.into()), cell.style.patch(name_style))),

@@ -61,7 +61,11 @@ pub fn time_over(live: &Live, count: fn(&Sample) -> u32, level: f64, minutes: &M
     // Less two standard deviations, so that a chance cluster of arrivals is not taken for a wait.
     let built =
         if size >= DATABLE && incoming >= DATABLE { MINUTE * (size - 2.0 * size.sqrt()) / incoming } else { 0.0 };
-    built.min(at_most).max(at_least)
+    // A count that only creeps up has been over the level for longer than the traffic alone would say.
+    let crept = Some(live.net_rate())
+        .filter(|&net| net > 0.0 && spell.at_most.is_some())
+        .map_or(0.0, |net| (size - level - 2.0 * size.sqrt()) / net);
+    built.max(crept).min(at_most).max(at_least)
 }
 
 /// Seconds since a consumer was last seen to take a message, by the live counts or by CloudWatch.

@@ -40,7 +40,7 @@ pub fn charts(
         };
         let traces: Vec<_> = plots.into_iter().enumerate().map(trace).collect();
         let is_flat = traces.iter().all(|trace| trace.series.peak(from, to) <= Some(0.0));
-        let mut chart = Chart { behind, ..Chart::new(traces, spec.unit, from, to) };
+        let mut chart = Chart { behind, marks: view.marks(resource), ..Chart::new(traces, spec.unit, from, to) };
         annotate(view, resource, spec.metrics[0], &mut chart);
         // A flat line is news in a resource's main charts, and clutter in the rest.
         (!chart.traces.is_empty() && (position < 3 || !is_flat)).then_some((spec, chart))

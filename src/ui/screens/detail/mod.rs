@@ -141,6 +141,7 @@ impl Screen for Detail {
             A::Longer,
             A::Compare,
             A::MoreCharts,
+            A::Errors,
             A::Explain,
             A::CopyCommand,
             A::Dlq,

@@ -1,0 +1,120 @@
+//! A backend for stepping through a stretch of the past. Each series is bought once, for the whole stretch.
+
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use futures_util::FutureExt;
+
+use super::{Backend, backend::Answer, orders::MAX_POINTS};
+use crate::{
+    model::{
+        Aspect, Failure, Found, LogLines, MINUTE, Metrics, Reply, Resource, ResourceId, Series, SeriesKey, Survey,
+        Text, Time, Window, Write,
+    },
+    services::Query,
+};
+
+/// Answers, and refusals, that would only be the same again.
+struct Memory<K, V>(Mutex<HashMap<K, Result<V, Failure>>>);
+
+impl<K: Hash + Eq, V: Clone> Memory<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, key: &K) -> Option<Result<V, Failure>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+    }
+
+    fn keep(&self, key: K, answer: Result<V, Failure>) -> Result<V, Failure> {
+        if answer.as_ref().err().is_none_or(|failure| failure.cause.is_refusal()) {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(key, answer.clone());
+        }
+        answer
+    }
+
+    async fn recall(&self, key: K, ask: impl Future<Output = Result<V, Failure>>) -> Result<V, Failure> {
+        match self.get(&key) {
+            Some(answer) => answer,
+            None => self.keep(key, ask.await),
+        }
+    }
+}
+
+pub struct History {
+    backend: Arc<dyn Backend>,
+    whole: Window,
+    surveys: Memory<Survey, Found>,
+    replies: Memory<(ResourceId, Aspect), Reply>,
+    series: Memory<(ResourceId, SeriesKey), Arc<Series>>,
+}
+
+impl History {
+    pub fn new(backend: Arc<dyn Backend>, from: Time, to: Time) -> Self {
+        Self {
+            backend,
+            whole: Window::ending(to, to - from + Metrics::FIRST_LOAD, MINUTE),
+            surveys: Memory::new(),
+            replies: Memory::new(),
+            series: Memory::new(),
+        }
+    }
+
+    async fn minutes(&self, window: Window, queries: &[Query]) -> Result<Vec<Result<Series, Failure>>, Failure> {
+        let key = |query: &Query| (query.subject.clone(), query.key.clone());
+        let (unread, mut failed): (Vec<Query>, _) =
+            (queries.iter().filter(|query| self.series.get(&key(query)).is_none()).cloned().collect(), HashMap::new());
+        for queries in unread.chunks((MAX_POINTS / self.whole.periods()).max(1)) {
+            for (query, series) in queries.iter().zip(self.backend.metrics(self.whole, queries).await?) {
+                failed.extend(
+                    self.series.keep(key(query), series.map(Arc::new)).err().map(|failure| (key(query), Err(failure))),
+                );
+            }
+        }
+        let part = |whole: Arc<Series>| {
+            Series::new(
+                window.start,
+                MINUTE,
+                (0..window.periods() as i64).map(|minute| whole.at(window.start + minute * MINUTE)),
+            )
+        };
+        Ok(queries
+            .iter()
+            .filter_map(|query| {
+                Some(self.series.get(&key(query)).or_else(|| failed.get(&key(query)).cloned())?.map(part))
+            })
+            .collect())
+    }
+}
+
+impl Backend for History {
+    fn survey<'a>(&'a self, survey: Survey, account: &'a Text) -> Answer<'a, Found> {
+        self.surveys.recall(survey, async move { self.backend.survey(survey, account).await }).boxed()
+    }
+
+    fn read<'a>(&'a self, resource: &'a Resource, aspect: Aspect) -> Answer<'a, Reply> {
+        self.replies
+            .recall((resource.id.clone(), aspect), async move { self.backend.read(resource, aspect).await })
+            .boxed()
+    }
+
+    /// Earlier days are asked for seldom, and only for what looks odd.
+    fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
+        if window.period == MINUTE && window.start >= self.whole.start {
+            self.minutes(window, queries).boxed()
+        } else {
+            self.backend.metrics(window, queries)
+        }
+    }
+
+    fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {
+        self.backend.writes(from, to)
+    }
+
+    fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines> {
+        self.backend.errors(group, from, to)
+    }
+}
