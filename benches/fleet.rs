@@ -1,38 +1,55 @@
-//! The built program against the loopback server, at 20 ms a call. It takes about twenty minutes, and needs Linux.
+//! The built program against the loopback server. It needs Linux.
+//! Name parts to run only those: `cargo bench --bench fleet -- shapes commands`. All of them take half an hour.
 
 #![expect(dead_code, reason = "the support code is shared with the tests")]
 
-#[path = "../tests/integration/support/account.rs"]
-mod account;
-#[path = "../tests/integration/support/program.rs"]
-mod program;
-#[path = "../tests/integration/support/server.rs"]
-mod server;
+#[path = "support/process.rs"]
+mod process;
+#[path = "support/shapes.rs"]
+mod shapes;
+#[path = "../tests/integration/support/mod.rs"]
+mod support;
 
 use std::{
+    process::Stdio,
+    sync::Arc,
     thread::sleep,
     time::{Duration, Instant},
 };
 
-use account::Account;
-use program::{Program, Pty, each};
 use queuewatch::{
+    app::{RecordingSink, Session},
     collect::{
-        Budget, Spending,
+        Budget, Purpose, Spending,
         plan::{self, Census},
     },
-    model::{Attention, units::exact_duration},
+    model::{Attention, HOUR, Mode, units::exact_duration},
+    recording::Recorder,
+    sim::{Load, Node},
 };
-use server::Server;
+use shapes::{SHAPES, Shape};
 use strum::IntoEnumIterator;
+use support::{
+    account::Account,
+    program::{BINARY, Program, Pty, each},
+    server::Server,
+    simulated::{START, paused, run_until, setup},
+};
 
 const SOAK: Duration = Duration::from_mins(15);
 
-fn serve(queues: usize) -> (Server, Program) {
-    let server = Server::start(Account::fleet(queues));
-    server.account().latency = Duration::from_millis(20);
+fn serve(account: Account) -> (Server, Program) {
+    let server = Server::start(account);
     let program = Program::against(&server.url);
     (server, program)
+}
+
+fn serve_fleet(queues: usize) -> (Server, Program) {
+    serve(SHAPES[0].account(queues))
+}
+
+fn id(pty: &Pty) -> u32 {
+    pty.child.process_id().expect("a process")
 }
 
 fn median(runs: usize, mut measure: impl FnMut() -> Duration) -> Duration {
@@ -45,27 +62,6 @@ fn timed<T>(work: impl FnOnce() -> T) -> Duration {
     let started = Instant::now();
     let _kept = work();
     started.elapsed()
-}
-
-fn process_file(pty: &Pty, name: &str) -> String {
-    std::fs::read_to_string(format!("/proc/{}/{name}", pty.child.process_id().expect("a process")))
-        .expect("Linux's /proc")
-}
-
-fn cpu_seconds(pty: &Pty) -> f64 {
-    const TICKS_A_SECOND: f64 = 100.0;
-    process_file(pty, "stat").split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
-        / TICKS_A_SECOND
-}
-
-fn peak_megabytes(pty: &Pty) -> f64 {
-    let status = process_file(pty, "status");
-    status
-        .split("VmHWM:")
-        .nth(1)
-        .and_then(|rest| rest.split_whitespace().next()?.parse::<f64>().ok())
-        .expect("a peak size")
-        / 1024.0
 }
 
 fn billed(server: &Server) -> f64 {
@@ -89,24 +85,108 @@ fn plans() {
     }
 }
 
-fn status() {
-    for queues in [1000, 10_000] {
-        let (_server, program) = serve(queues);
-        let run = || {
-            assert_eq!(
-                each(&program.json("status")["resources"], "cause")
-                    .iter()
-                    .filter(|&&cause| cause == "consumers-stopped")
-                    .count(),
-                queues / 100
-            );
-        };
-        println!("status, {queues} queues: {:.1?}", median(3, || timed(run)));
+fn time_status(shape: &Shape, size: usize, runs: usize) {
+    let ((_server, program), mut states) = (serve(shape.account(size)), Vec::new());
+    let time = median(runs, || {
+        timed(|| states = each(&program.json("status")["resources"], "state").into_iter().map(String::from).collect())
+    });
+    let count = |wanted: &[&str]| states.iter().filter(|state| wanted.contains(&state.as_str())).count();
+    println!(
+        "status, {size} {}: {time:.1?}, {} of {} in trouble named, {} unknown",
+        shape.name,
+        count(&["warning", "critical"]),
+        shape.troubled.map_or(0, |every| size / every),
+        count(&["unknown"])
+    );
+}
+
+fn shapes() {
+    for shape in &SHAPES {
+        time_status(shape, shape.size, 3);
     }
 }
 
+fn tenfold() {
+    for shape in SHAPES[1..].iter().filter(|shape| shape.size <= 1000) {
+        time_status(shape, 10 * shape.size, 1);
+    }
+}
+
+fn commands() {
+    for queues in [100, 1000, 10_000] {
+        let (_server, program) = serve_fleet(queues);
+        for command in [
+            "check",
+            "audit",
+            "explain svc-00007",
+            "wait svc-00002 --until drained --for 0s",
+            "status --at '20m ago'",
+            "report --from '2h ago'",
+        ] {
+            let mut code = 0;
+            let time = timed(|| code = program.run(command).code);
+            println!("{command}, {queues} queues: {time:.1?}, exit code {code}");
+        }
+        let time = timed(|| {
+            let mut pty = program.open("");
+            pty.shows(&["CRIT", "consumers stopped"]);
+            pty
+        });
+        println!("dashboard to its first cause, {queues} queues: {time:.1?}");
+    }
+}
+
+/// An hour of busy queues, of which one in a hundred stops half-way.
+fn recordings() {
+    for queues in [1000, 10_000] {
+        let program = Program::offline();
+        let node = |n: usize| {
+            Node::queue(&format!("svc-{n:05}"), move |minute| {
+                Load::steady(2.0, 1.0).except(minute, 30.0..f64::MAX, |load| load.workers *= f64::from(n % 100 != 7))
+            })
+        };
+        paused(async {
+            let recorder = Recorder::create(&program.path("hour.gz"), Mode::Demo, START.into()).expect("a new file");
+            let sink = Box::new(RecordingSink::start(recorder, Arc::new(|_, failure| assert_eq!(failure, None))));
+            run_until(
+                &mut Session::new(setup((0..queues).map(node).collect(), 1, 1.0), Purpose::Watch, vec![sink]),
+                HOUR,
+                |_| false,
+            )
+            .await;
+        });
+        println!(
+            "an hour of {queues} busy queues: {:.1} MB",
+            program.path("hour.gz").metadata().expect("the recording").len() as f64 / 1e6
+        );
+
+        let (started, mut peak) = (Instant::now(), 0.0);
+        let mut report =
+            program.command(BINARY).args(["report", "hour.gz"]).stdout(Stdio::null()).spawn().expect("a process");
+        while let Some(megabytes) = process::megabytes(report.id(), "VmHWM") {
+            peak = megabytes;
+            sleep(Duration::from_millis(10));
+        }
+        assert!(report.wait().is_ok_and(|status| status.success()));
+        println!("  report: {:.1?}, {peak:.0} MB", started.elapsed());
+
+        let (started, mut pty) = (Instant::now(), program.open("replay hour.gz"));
+        let opened = timed(|| _ = pty.shows(&["REPLAY"]));
+        pty.press(&".".repeat(61)).shows(&["end", "CRIT"]);
+        println!(
+            "  replay: opens in {opened:.1?}, at its end after {:.1?}, {:.0} MB",
+            started.elapsed(),
+            peak_megabytes(&pty)
+        );
+    }
+}
+
+fn peak_megabytes(pty: &Pty) -> f64 {
+    process::megabytes(id(pty), "VmHWM").expect("a live process")
+}
+
 fn first_sight() {
-    let (server, program) = serve(50);
+    let (server, program) = serve_fleet(50);
     let first_frame = || {
         let mut pty = program.open("");
         pty.shows(&["Oldest age"]);
@@ -123,7 +203,7 @@ fn first_sight() {
 }
 
 fn large_fleet() {
-    let (_server, program) = serve(10_000);
+    let (_server, program) = serve_fleet(10_000);
     let mut pty = program.open("");
     pty.shows(&["10000 watched"]);
     sleep(Duration::from_mins(1));
@@ -131,30 +211,40 @@ fn large_fleet() {
 }
 
 fn at_rest() {
-    let (server, program) = serve(1000);
-    let pty = program.open("");
+    let (server, program) = serve_fleet(1000);
+    let mut pty = program.open("");
     sleep(Duration::from_mins(1));
-    let (cpu, written, usd) = (cpu_seconds(&pty), pty.raw().len(), billed(&server));
+    let (cpu, written, usd) = (process::cpu_seconds(id(&pty)), pty.raw().len(), billed(&server));
     sleep(SOAK);
     let seconds = SOAK.as_secs_f64();
     println!(
         "at rest, 1000 queues: {:.2}% of a core, {:.0} MB, {:.0} bytes a second, ${:.2} a day",
-        100.0 * (cpu_seconds(&pty) - cpu) / seconds,
+        100.0 * (process::cpu_seconds(id(&pty)) - cpu) / seconds,
         peak_megabytes(&pty),
         (pty.raw().len() - written) as f64 / seconds,
         (billed(&server) - usd) * 86_400.0 / seconds,
     );
+    let meter = pty.press("e").shows(&["so far"]).screen().contents();
     println!(
-        "  billed ${:.4}; the header says: {}",
+        "  billed ${:.4}; {}",
         billed(&server),
-        pty.screen().contents().lines().next().unwrap_or_default().trim()
+        meter.lines().find(|line| line.contains("so far")).unwrap_or_default().trim()
     );
 }
 
 fn main() {
-    plans();
-    status();
-    first_sight();
-    large_fleet();
-    at_rest();
+    let parts: [(&str, fn()); 8] = [
+        ("plans", plans),
+        ("shapes", shapes),
+        ("tenfold", tenfold),
+        ("commands", commands),
+        ("recordings", recordings),
+        ("first-sight", first_sight),
+        ("large-fleet", large_fleet),
+        ("at-rest", at_rest),
+    ];
+    let named: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (_, part) in parts.iter().filter(|(name, _)| named.is_empty() || named.iter().any(|named| named == name)) {
+        part();
+    }
 }

@@ -12,6 +12,8 @@ use crate::{
 
 /// How long evidence of health must last. It outlasts one stale count.
 const CLEARING: Seconds = 20;
+/// The same for an alert from an earlier run, whose queue is well from the first look.
+const CLEARING_RECALLED: Seconds = 8;
 /// How long a rule must match at a lower severity before its alert follows.
 const EASING: Seconds = 3 * MINUTE;
 /// How long a cause that no longer matches keeps its place against others. CloudWatch is this late with a change.
@@ -112,7 +114,7 @@ pub(super) fn is_timed(alert: &Finding, now: Time) -> bool {
     match alert.phase {
         Phase::Clearing(since) => now - since >= CLEARING,
         Phase::Easing(since) => now - since >= EASING,
-        Phase::Firing | Phase::Lingering(_) => false,
+        Phase::Firing | Phase::Lingering(_) | Phase::Recalled => false,
     }
 }
 
@@ -211,11 +213,15 @@ impl<'a> Round<'a> {
         let can_see = case.has(evaluation.need) && case.has(Need::Counts);
         let phase = match old.phase {
             Phase::Clearing(_) if !can_see => Phase::Firing,
+            Phase::Recalled if self.is_patient => Phase::Recalled,
             phase if !can_see => phase,
             Phase::Clearing(since) if evaluation.outcome.recovery.is_met() && now - since >= CLEARING => {
                 return Err(Ending::Resolved);
             }
             Phase::Clearing(since) if evaluation.outcome.recovery.is_met() => Phase::Clearing(since),
+            Phase::Recalled if evaluation.outcome.recovery.is_met() => {
+                Phase::Clearing(now - (CLEARING - CLEARING_RECALLED))
+            }
             _ if evaluation.outcome.recovery.is_met() => Phase::Clearing(now),
             _ if evaluation.outcome.truth() != Truth::No => Phase::Firing,
             Phase::Lingering(since) => Phase::Lingering(since),

@@ -1,18 +1,23 @@
 //! The one loop that polls and judges, and the sinks that it feeds. No sink can hold the loop up.
 
 mod background;
-mod hook;
+pub mod delivery;
 mod recorder;
+pub mod server;
 mod session;
 
 use std::sync::Arc;
 
 pub use background::{Background, Handle, with_runtime};
-pub use hook::Hook;
+
 pub use recorder::RecordingSink;
 pub use session::{Command, Session, Setup};
 
-use crate::{config::Config, engine::Engine, model::Observation};
+use crate::{
+    config::Config,
+    engine::Engine,
+    model::{Fact, Observation},
+};
 
 /// Something that is told what the loop sees. It must return at once, and do any slow work elsewhere.
 pub trait Sink: Send {
@@ -24,7 +29,12 @@ pub trait Sink: Send {
 
     /// The engine has judged everything again under these settings, and holds its news.
     fn retuned(&mut self, _config: &Config, _engine: &Engine) {}
+
+    /// The next thing that it has learnt of earlier runs, for the engine to take in.
+    fn recalled(&mut self) -> Option<Fact> {
+        None
+    }
 }
 
 /// Shows a standing message on a topic, or withdraws it with `None`. It never waits.
-pub type Warn = Arc<dyn Fn(&'static str, Option<String>) + Send + Sync>;
+pub type Warn = Arc<dyn Fn(&str, Option<String>) + Send + Sync>;

@@ -241,7 +241,9 @@ impl Session {
     }
 
     fn absorb_answers(&mut self) -> bool {
-        let answers = self.poller.take_answers();
+        let mut answers: Vec<_> =
+            self.sinks.iter_mut().flat_map(|sink| std::iter::from_fn(|| sink.recalled())).collect();
+        answers.extend(self.poller.take_answers());
         let any = !answers.is_empty();
         for fact in answers {
             self.observe(fact);

@@ -1,12 +1,16 @@
 //! The command line. These doc comments are the help text.
 
-use std::path::PathBuf;
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    config::values::{Age, Budget, Choice, Form, Region},
+    config::values::{Age, Budget, Choice, Delay, Form, Region},
     model::{Kind, Severity, Zone},
+    recording::Keep,
     rules::TagFilter,
     services::permissions::Extra,
 };
@@ -89,7 +93,7 @@ pub enum Command {
         #[arg(long, ignore_case = true)]
         until: Goal,
         /// How long that must hold
-        #[arg(long = "for", value_name = "TIME", default_value = "30s", value_parser = Age::read)]
+        #[arg(long = "for", value_name = "TIME", default_value = "30s", value_parser = Delay::read)]
         lasting: f64,
     },
     /// List the settings that will cause the next incident
@@ -108,6 +112,17 @@ pub enum Command {
         #[command(flatten)]
         patterns: Patterns,
     },
+    /// Run unattended: send incidents to the routes, and serve /metrics, /healthz and /status
+    Serve {
+        /// Where to listen. Anyone who can reach it can read the status
+        #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9750", value_parser = address)]
+        listen: SocketAddr,
+        /// With --record, delete the recording's parts beyond this many, or older than a time such as 7d
+        #[arg(long, value_name = "COUNT|TIME")]
+        keep: Option<Keep>,
+        #[command(flatten)]
+        patterns: Patterns,
+    },
     /// Play a recording, or a stretch of the past, in the dashboard
     Replay {
         #[command(flatten)]
@@ -120,10 +135,12 @@ pub enum Command {
     Report(Stretch),
     /// Try the credentials, the clock and each permission
     Doctor(Patterns),
-    /// Show, check or start a configuration
+    /// Show, check or start a configuration, or test its routes
     Config {
         #[arg(default_value = "show")]
         action: ConfigAction,
+        /// For test-route, a route's number or service [default: all]
+        route: Option<String>,
     },
     /// Print the least IAM policy that works
     IamPolicy {
@@ -170,6 +187,8 @@ pub enum ConfigAction {
     Path,
     /// Print the JSON Schema
     Schema,
+    /// Send a message that is marked as a test to each route
+    TestRoute,
 }
 
 #[derive(Args, Clone, Default)]
@@ -240,6 +259,17 @@ impl Options {
             ..self
         }
     }
+}
+
+/// A port alone is on loopback.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let whole =
+        text.trim_start_matches(':').parse::<u16>().map_or_else(|_| text.into(), |port| format!("127.0.0.1:{port}"));
+    whole
+        .to_socket_addrs()
+        .ok()
+        .and_then(Iterator::min)
+        .ok_or_else(|| "an address is written like 127.0.0.1:9750".into())
 }
 
 fn url(text: &str) -> Result<String, String> {

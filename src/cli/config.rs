@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 use strum::IntoEnumIterator;
 
-use super::{Context, Options, args::ConfigAction, context::config_path, print};
+use super::{Context, Options, args::ConfigAction, context::config_path, print, test_route};
 use crate::{
     config::{self, Config},
     model::{
@@ -18,11 +18,13 @@ use crate::{
     rules::Policy,
 };
 
-pub fn run(options: &Options, action: ConfigAction) -> Result<ExitCode> {
+pub fn run(options: &Options, action: ConfigAction, route: Option<&str>) -> Result<ExitCode> {
+    ensure!(route.is_none() || matches!(action, ConfigAction::TestRoute), "only `config test-route` takes a route");
     let path = || config_path(options).context("there is no home folder; pass --config FILE");
     let load = || Context::new(options.clone(), Vec::new());
     let message = match action {
         ConfigAction::Schema => return print(|out| out.write_all(config::schema().as_bytes())),
+        ConfigAction::TestRoute => return test_route::run(&load()?.config.routes, route),
         ConfigAction::Path => path()?.display().to_string(),
         ConfigAction::Show => format!("# {}\n{}", source(&path()?), show(&load()?.config)),
         ConfigAction::Check => format!("{}: ok", load().and_then(|_| path()).map(|path| source(&path))?),
@@ -56,7 +58,11 @@ fn show(config: &Config) -> String {
         "theme = {:?}\ntime_zone = \"{}\"\nbudget_usd_per_day = {}\n\n[thresholds]",
         config.theme, config.zone, config.spending.usd_per_day
     );
-    [general].into_iter().chain(thresholds).chain(overrides).collect::<Vec<_>>().join("\n")
+    let routes = (1..).zip(&config.routes).map(|(number, route)| {
+        let filter = if route.filter.is_empty() { "everything".into() } else { route.filter.to_string() };
+        format!("# route {number}: {} gets {filter:?}, from {} up", route.address.service, route.at_least)
+    });
+    [general].into_iter().chain(thresholds).chain(overrides).chain(routes).collect::<Vec<_>>().join("\n")
 }
 
 fn levels(policy: &Policy, signal: Signal) -> String {

@@ -15,12 +15,16 @@ use super::{
     targets::{self, Wanted},
 };
 use crate::{
-    app::{RecordingSink, Session, Setup, Sink, Warn, with_runtime},
+    app::{
+        RecordingSink, Session, Setup, Sink, Warn,
+        delivery::{Notifier, Store},
+        with_runtime,
+    },
     aws::{Network, Profile, SignIn},
     collect::{Backend, Clock, Meter, Past, Purpose, Watch},
-    config::TargetConfig,
+    config::{TargetConfig, store},
     model::{Failure, Mode, Snapshot, TargetLabel, Text},
-    recording::Recorder,
+    recording::{Keep, Recorder},
     sim::{self, Simulation},
 };
 
@@ -108,8 +112,10 @@ pub fn read_once(context: &Context, purpose: Purpose) -> Result<Snapshot> {
     with_runtime(async {
         let started = Instant::now();
         let Connection { setup, .. } = open(context, 1).await?;
-        let sinks =
-            recorder(context, &setup, complaining())?.into_iter().chain([Box::new(Progress::new()) as _]).collect();
+        let sinks = recorder(context, &setup, None, complaining())?
+            .into_iter()
+            .chain([Box::new(Progress::new()) as _])
+            .collect();
         let mut session = Session::new(setup, purpose, sinks);
         // Time spent typing an MFA code is not AWS's.
         let spent = if io::stdin().is_terminal() { started.elapsed().min(SIGN_IN_WAIT) } else { started.elapsed() };
@@ -122,10 +128,19 @@ pub fn complaining() -> Warn {
     Arc::new(|_, message| message.iter().for_each(|message| complain(message)))
 }
 
-/// The sink for `--record`, if that was given.
-pub fn recorder(context: &Context, setup: &Setup, warn: Warn) -> Result<Option<Box<dyn Sink>>> {
+/// The sink for the notify command, and perhaps for the routes.
+pub fn notifier(context: &Context, has_routes: bool, warn: Warn) -> Result<Box<dyn Sink>> {
+    let store = Store { folder: store::folder(), watch: context.watch() };
+    Ok(Box::new(Notifier::start(store, &context.config, has_routes, warn).map_err(|failure| anyhow!(failure))?))
+}
+
+/// The sink for `--record`, if that was given. With `keep`, a recording that exists goes on in a new part.
+pub fn recorder(context: &Context, setup: &Setup, keep: Option<Keep>, warn: Warn) -> Result<Option<Box<dyn Sink>>> {
     let Some(path) = &context.options.record else { return Ok(None) };
-    let recorder = Recorder::create(path, setup.mode, setup.clock.now()).map_err(|error| match error.kind() {
+    let (mode, now) = (setup.mode, setup.clock.now());
+    let recorder =
+        keep.map_or_else(|| Recorder::create(path, mode, now), |keep| Recorder::resume(path, mode, now, keep));
+    let recorder = recorder.map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             anyhow!("{} exists, and a recording never overwrites a file; choose another name", path.display())
         }

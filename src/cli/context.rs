@@ -14,6 +14,7 @@ use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::Subscriber
 use super::{Options, edits::Edits};
 use crate::{
     config::{self, Config, theme},
+    rules::Clause,
     ui::Theme,
 };
 
@@ -53,6 +54,22 @@ impl Context {
         } else {
             "reloaded; targets, mouse and function_timeouts change on restart"
         })
+    }
+
+    /// What tells this watch from the user's others. It outlives an edit to the configuration.
+    pub fn watch(&self) -> String {
+        let Options { profile, region, tag, kind, .. } = &self.options;
+        let file = config_path(&self.options).and_then(|path| std::path::absolute(path).ok()).unwrap_or_default();
+        let tags = tag.iter().map(|tag| Clause::from(tag.clone()).to_string());
+        let mut choices: Vec<_> = [profile, region, &self.patterns]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain(tags)
+            .chain(kind.iter().map(ToString::to_string))
+            .collect();
+        choices.sort();
+        format!("{} {}", file.display(), choices.join(" "))
     }
 
     pub fn timeout(&self) -> Duration {

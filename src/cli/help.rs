@@ -16,6 +16,7 @@ fn flags(command: &str) -> [&'static str; 2] {
         "wait" => [READING, "timeout budget record"],
         "audit" => [READING, "timeout function_timeouts record"],
         "record" => [READING, "budget"],
+        "serve" => [READING, "budget record time_zone"],
         "replay" => [SCREEN, "profile region tag kind endpoint_url timeout"],
         "report" => [READING, "time_zone timeout record"],
         "doctor" => ["profile region tag kind endpoint_url config log_file", "timeout function_timeouts"],

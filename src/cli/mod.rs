@@ -14,10 +14,12 @@ mod history;
 mod iam_policy;
 mod moment;
 mod progress;
-mod record;
+
 mod recordings;
 mod status;
 mod targets;
+mod test_route;
+mod unattended;
 mod wait;
 
 use std::{
@@ -86,8 +88,9 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
         Some(Command::Check(patterns)) => status::check(&context(patterns)?),
         Some(Command::Audit { format, fail_on, patterns }) => audit::run(&context(patterns)?, format, fail_on),
         Some(Command::Record { file, patterns }) => {
-            record::run(with(Options { record: Some(file), ..options.clone() }, patterns)?)
+            unattended::record(with(Options { record: Some(file), ..options.clone() }, patterns)?)
         }
+        Some(Command::Serve { listen, keep, patterns }) => unattended::serve(context(patterns)?, listen, keep),
         Some(Command::Replay { stretch, follow }) => {
             with_recording(stretch, context, |context, file| dashboard::replay(context, file, follow))
         }
@@ -95,7 +98,7 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
             with_recording(stretch, context, |context, file| recordings::report(&context, file))
         }
         Some(Command::Doctor(patterns)) => doctor::run(&context(patterns)?),
-        Some(Command::Config { action }) => config::run(&options, action),
+        Some(Command::Config { action, route }) => config::run(&options, action, route.as_deref()),
         Some(Command::IamPolicy { with }) => iam_policy::run(&plain()?, with),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

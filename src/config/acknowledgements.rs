@@ -19,8 +19,11 @@ impl Stored for File {
     const VERSION: u64 = 1;
 }
 
+/// Its name in the state folder.
+pub const FILE: &str = "acknowledgements.json";
+
 pub fn default_path() -> Option<PathBuf> {
-    store::path("acknowledgements.json")
+    Some(store::folder()?.join(FILE))
 }
 
 pub fn load(path: &Path) -> Result<Acknowledgements, FileError> {

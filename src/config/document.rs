@@ -64,8 +64,20 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileErro
             }
             _ => "",
         };
-        FileError { line, ..FileError::new(path, format!("{}{hint}", with_suggestion(error.message()))) }
+        FileError {
+            line,
+            ..FileError::new(path, format!("{}{hint}", with_suggestion(&without_secrets(error.message()))))
+        }
     })
+}
+
+/// A value of the wrong type or in the wrong place can be a key or a webhook's URL, and `check` prints its errors.
+fn without_secrets(message: &str) -> String {
+    let is_quoting = message.starts_with("invalid type: string \"");
+    match message.rsplit_once("\", expected ").filter(|_| is_quoting) {
+        Some((_, expected)) => format!("invalid type: string, expected {expected}"),
+        None => Text::without_urls(message),
+    }
 }
 
 /// Shortens serde's "unknown field `x`, expected one of `a`, `b`" to the nearest of them, if one is near.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{
     Config, Notify, TargetConfig,
+    route::Route,
     table::Table,
     tuning::{Layer, Rules, Thresholds, treatments},
     values::{Age, Budget, Choice, Dollars, Form, List, Parsed, Region, Switch, Typed},
@@ -43,6 +44,7 @@ pub struct File {
     overrides: Vec<Layer>,
     audit: Audit,
     notify: NotifyTable,
+    route: Vec<Route>,
     /// The keys for an action, in place of its own.
     keys: KeysTable,
 }
@@ -132,6 +134,7 @@ impl From<File> for Config {
             }),
             reads_function_timeouts: or(file.audit.function_timeouts, false),
             notify: file.notify.into(),
+            routes: file.route,
             keys: file.keys.0,
         }
     }

@@ -4,6 +4,7 @@ pub mod acknowledgements;
 mod document;
 mod file;
 pub mod notes;
+pub mod route;
 pub mod store;
 mod table;
 #[cfg(test)]
@@ -42,6 +43,7 @@ pub struct Config {
     pub policies: Arc<Policies>,
     pub reads_function_timeouts: bool,
     pub notify: Notify,
+    pub routes: Vec<route::Route>,
     pub keys: Keys,
 }
 

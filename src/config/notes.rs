@@ -31,7 +31,7 @@ impl Stored for File {
 }
 
 pub fn default_path() -> Option<PathBuf> {
-    store::path("notes.json")
+    Some(store::folder()?.join("notes.json"))
 }
 
 pub fn place(target: &TargetLabel) -> String {

@@ -22,9 +22,9 @@ struct Versioned<T> {
     content: T,
 }
 
-pub fn path(name: &str) -> Option<PathBuf> {
+pub fn folder() -> Option<PathBuf> {
     let folders = super::folders()?;
-    Some(folders.state_dir().unwrap_or(folders.data_local_dir()).join(name))
+    Some(folders.state_dir().unwrap_or(folders.data_local_dir()).into())
 }
 
 pub fn load<T: Stored>(path: &Path) -> Result<T, FileError> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     table::Table,
-    values::{Age, Choice, Count, Form, List, Parsed, Share, Typed, unknown},
+    values::{Age, Choice, Count, Delay, Form, List, Parsed, Share, Typed, unknown},
 };
 use crate::{
     model::{Check, Role, Rule, Seconds, Severity, Signal, Text, WorkerId},
@@ -34,7 +34,7 @@ struct Pair<F: Form<Value = f64>> {
     critical: Option<Typed<OrOff<F>>>,
     /// How long a level must be crossed before it fires.
     #[serde(rename = "for")]
-    lasting: Option<Typed<Age>>,
+    lasting: Option<Typed<Delay>>,
 }
 
 /// A pair of levels in the right order. `FLOOR` is for the signal that is trouble when low.

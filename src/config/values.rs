@@ -101,6 +101,18 @@ impl Form for Age {
     }
 }
 
+/// Seconds, which may be none.
+pub struct Delay;
+
+impl Form for Delay {
+    type Value = f64;
+    const EXAMPLE: &'static str = "5m";
+
+    fn read(text: &str) -> Result<f64, String> {
+        units::parse_delay(text).map(|seconds| seconds as f64)
+    }
+}
+
 /// From 0 to 1.
 pub struct Share;
 

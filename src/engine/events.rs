@@ -3,28 +3,9 @@
 use super::Engine;
 use crate::{
     alerts::Ending,
-    model::{
-        Change, Event, Finding, Freshness, Resource, ResourceId, Target, Time, Timeline, Verdict,
-        units::{duration, plural},
-    },
-    services::{self, permissions},
+    model::{Change, Event, Finding, Resource, ResourceId, Time, Timeline, Verdict, units::duration},
+    services,
 };
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blindness {
-    None,
-    Partial,
-    Total,
-}
-
-fn about(id: &ResourceId, finding: &Finding, change: Change, now: Time, text: impl Into<String>) -> Event {
-    Event {
-        since: finding.since,
-        part: finding.part.clone(),
-        finding: Some((finding.rule, finding.severity)),
-        ..Event::new(now, change, Some(id), text)
-    }
-}
 
 /// New alerts come before those that they replace, so that a listener never sees the resource as well in between.
 pub(super) fn between(
@@ -41,7 +22,7 @@ pub(super) fn between(
             Some(was) if was > finding.severity => Change::Eased,
             Some(_) => return None,
         };
-        Some(about(id, finding, change, now, finding.summary.as_str()))
+        Some(Event::about(id, finding, change, now, finding.summary.as_str()))
     });
     let ended = ended.iter().map(|(finding, ending)| {
         let (change, text) = match ending {
@@ -50,7 +31,7 @@ pub(super) fn between(
             Ending::Retuned => (Change::Withdrawn, "the configuration changed".into()),
             Ending::Gone => (Change::Withdrawn, "the rule no longer applies".into()),
         };
-        about(id, finding, change, now, text)
+        Event::about(id, finding, change, now, text)
     });
     changed.chain(ended).collect()
 }
@@ -93,37 +74,6 @@ impl Engine {
     }
 
     pub(super) fn withdraw<'a>(&mut self, id: &ResourceId, alerts: impl Iterator<Item = &'a Finding>, reason: &str) {
-        alerts.for_each(|alert| self.tell(about(id, alert, Change::Withdrawn, self.snapshot.now, reason)));
-    }
-
-    pub(super) fn note_blindness(&mut self) {
-        let (snapshot, now) = (&self.snapshot, self.snapshot.now);
-        let unseen = snapshot.iter().filter(|resource| resource.verdict.freshness() > Freshness::Loading).count();
-        let unlisted = snapshot.targets.iter().any(Target::is_failing);
-        let blindness = match (snapshot.is_blind(now), unseen > 0 || unlisted) {
-            (true, _) => Blindness::Total,
-            (false, true) => Blindness::Partial,
-            (false, false) => Blindness::None,
-        };
-        if std::mem::replace(&mut self.blindness, blindness) == blindness {
-            return;
-        }
-        let problem = snapshot.problems().into_iter().find(|problem| problem.blinding).map(|problem| problem.failure);
-        let reason = problem
-            .map(|it| format!(": {} on {}", it.cause.words(), permissions::action(it.operation)))
-            .unwrap_or_default();
-        let (change, since, text) = match blindness {
-            Blindness::None => (Change::Sighted, now, "everything can be read again".into()),
-            Blindness::Partial if unseen == 0 => (Change::Blind, now, format!("new resources cannot be found{reason}")),
-            Blindness::Partial => {
-                (Change::Blind, now, format!("{} cannot be seen{reason}", plural(unseen, "resource")))
-            }
-            Blindness::Total => (
-                Change::Blind,
-                snapshot.last_good_read.or(snapshot.first_seen).unwrap_or(now),
-                format!("nothing can be read{reason}"),
-            ),
-        };
-        self.tell(Event { since, ..Event::new(now, change, None, text) });
+        alerts.for_each(|alert| self.tell(Event::about(id, alert, Change::Withdrawn, self.snapshot.now, reason)));
     }
 }

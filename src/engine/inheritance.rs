@@ -1,19 +1,44 @@
 //! Alerts that an earlier run, or an earlier part of a recording, left standing.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::Engine;
-use crate::model::{Fact, Finding, Resource, ResourceId, Seconds, State, Target, Verdict};
+use crate::model::{Change, Event, Fact, Finding, Incident, Resource, ResourceId, Seconds, State, Target, Verdict};
 
 impl Engine {
     /// They are taken up without being raised again, and then end as any alert does.
     pub(super) fn inherit(&mut self, alerts: &[(ResourceId, Finding)]) {
         for (id, alert) in alerts {
+            let known = self.snapshot.get(id).map(|it| &it.verdict.findings).or(self.inherited.get(id));
+            if known.is_some_and(|known| known.iter().any(|own| own.is_alert() && own.key() == alert.key())) {
+                continue;
+            }
+            // The opening of a recording's next part restates what is on the timeline already.
+            if self.snapshot.first_seen.is_some() {
+                self.snapshot.timeline.push(Event::about(
+                    id,
+                    alert,
+                    Change::Raised,
+                    self.snapshot.now,
+                    alert.summary.as_str(),
+                ));
+            }
             match self.snapshot.resources.get_mut(id) {
-                Some(resource) => restore(Arc::make_mut(resource), vec![alert.clone()]),
+                Some(resource) => {
+                    restore(Arc::make_mut(resource), vec![alert.clone()]);
+                    self.dirty.insert(id.clone());
+                    self.incidents_are_stale = true;
+                }
                 None => self.inherited.entry(id.clone()).or_default().push(alert.clone()),
             }
         }
+    }
+
+    pub(super) fn inherit_incidents(&mut self, incidents: &[Incident]) {
+        let own = Arc::make_mut(&mut self.snapshot.incidents);
+        let known: HashSet<_> = own.iter().map(|incident| incident.id.clone()).collect();
+        own.extend(incidents.iter().filter(|incident| !known.contains(&incident.id)).cloned());
+        self.incidents_are_stale = true;
     }
 
     /// The facts from which another engine takes up the alerts that stand, and their incidents.
@@ -21,8 +46,7 @@ impl Engine {
         let absent = self.inherited.iter().flat_map(|(id, alerts)| alerts.iter().map(move |alert| (id, alert)));
         let alerts: Vec<_> =
             self.snapshot.alerts().chain(absent).map(|(id, alert)| (id.clone(), alert.clone())).collect();
-        let incidents = self.snapshot.incidents.chunks(Fact::BATCH).map(|incidents| Fact::Incidents(incidents.into()));
-        alerts.chunks(Fact::BATCH).map(|alerts| Fact::Standing(alerts.into())).chain(incidents).collect()
+        Fact::standing(&alerts, &self.snapshot.incidents)
     }
 
     /// Withdraws those whose resources have not appeared, once everything has been listed and read.
@@ -43,7 +67,7 @@ impl Engine {
             return;
         }
         for (id, alerts) in std::mem::take(&mut self.inherited) {
-            self.withdraw(&id, alerts.iter(), "it is no longer there");
+            self.withdraw(&id, alerts.iter(), "it is no longer there, or no longer watched");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Observations in, a snapshot out. The same observations always give the same snapshot.
 
 mod absorb;
+mod blindness;
 mod events;
 mod incidents;
 mod inheritance;
@@ -15,13 +16,11 @@ use std::{
     sync::Arc,
 };
 
-use events::Blindness;
-
 use crate::{
     alerts::{self, Judgement, Occasion},
     model::{
-        Alarm, Change, Event, Fact, Finding, Kind, Mapping, Mode, Observation, Origin, Prices, Resource, ResourceId,
-        Scaling, Snapshot, StreamReader, Survey, Tags, Target, TargetId, Time,
+        Alarm, Change, Event, Extent, Fact, Finding, Kind, Mapping, Mode, Observation, Origin, Prices, Resource,
+        ResourceId, Scaling, Snapshot, StreamReader, Survey, Tags, Target, TargetId, Time,
     },
     rules::Policies,
     services,
@@ -38,7 +37,8 @@ pub struct Engine {
     links_are_stale: bool,
     labels_are_stale: bool,
     incidents_are_stale: bool,
-    blindness: Blindness,
+    /// How much is unseen at this moment, and since when.
+    unseen: Option<(Extent, Time)>,
     missing_checked: Time,
     /// Alerts from before this engine began, on resources that have not appeared yet.
     inherited: BTreeMap<ResourceId, Vec<Finding>>,
@@ -75,7 +75,7 @@ impl Engine {
             links_are_stale: false,
             labels_are_stale: false,
             incidents_are_stale: false,
-            blindness: Blindness::None,
+            unseen: None,
             missing_checked: Time::default(),
             inherited: BTreeMap::new(),
             news: Vec::new(),
@@ -91,7 +91,8 @@ impl Engine {
     /// An engine that can take up a later part of a recording as if it had been there for the earlier ones.
     pub fn with_only_its_timeline(&self) -> Self {
         let mut engine = self.afresh(self.snapshot.mode);
-        (engine.snapshot.timeline, engine.blindness) = (self.snapshot.timeline.clone(), self.blindness);
+        (engine.snapshot.timeline, engine.snapshot.blindness) =
+            (self.snapshot.timeline.clone(), self.snapshot.blindness.clone());
         engine
     }
 
@@ -159,7 +160,7 @@ impl Engine {
             }
             Fact::Note(text) => self.tell(Event::new(now, Change::Note, None, text.as_str())),
             Fact::Noted(at, text) => self.snapshot.timeline.push(Event::new(*at, Change::Note, None, text.as_str())),
-            Fact::Incidents(incidents) => Arc::make_mut(&mut self.snapshot.incidents).extend_from_slice(incidents),
+            Fact::Incidents(incidents) => self.inherit_incidents(incidents),
             Fact::Finished => {
                 self.snapshot.is_finished = true;
                 self.dirty.extend(
@@ -208,6 +209,7 @@ impl Engine {
                 let mut resource = Resource { tags, ..Resource::new(id.clone(), target, origin) };
                 if let Some(alerts) = self.inherited.remove(id) {
                     inheritance::restore(&mut resource, alerts);
+                    self.incidents_are_stale = true;
                 }
                 self.snapshot.resources.insert(id.clone(), Arc::new(resource));
                 self.touched.insert(id.clone());

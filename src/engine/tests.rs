@@ -100,6 +100,16 @@ fn after_a_sleep_nothing_is_ok_until_it_is_read_again() {
     at(&mut engine, 7201, read("orders", 0, with_dlq));
     at(&mut engine, 7201, read("parked", 0, |_| ()));
     at(&mut engine, 7205, tick());
+    assert_eq!(changes(&engine), [], "waking is no news");
+
+    at(&mut engine, 7500, tick());
+    at(&mut engine, 7530, tick());
+    for second in [7600, 7790] {
+        assert_eq!(changes(&engine).len(), 1, "sight must last before it is told");
+        at(&mut engine, second, read("orders", 0, with_dlq));
+        at(&mut engine, second, read("parked", 0, |_| ()));
+        at(&mut engine, second + 5, tick());
+    }
     assert_eq!(
         changes(&engine),
         [(Change::Blind, "nothing can be read"), (Change::Sighted, "everything can be read again")]

@@ -1,6 +1,7 @@
 //! What queuewatch knows, as plain data. Nothing here does I/O or reads a clock.
 
 mod acknowledgement;
+mod blindness;
 mod check;
 mod consumer;
 mod failure;
@@ -28,6 +29,7 @@ mod verdict;
 mod worker;
 
 pub use acknowledgement::{Acknowledgement, Acknowledgements};
+pub use blindness::{Blindness, Extent};
 pub use check::Check;
 pub use consumer::{Function, Mapping, StreamReader};
 pub use failure::{Failure, Fault, Operation, Problem};

@@ -1,4 +1,4 @@
-//! What pollers report. These types are also the recording format: see `docs/recordings.md` before changing them.
+//! What pollers report. These types are also the recording format: see `docs/formats.md` before changing them.
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,11 @@ pub enum Fact {
 }
 
 impl Fact {
+    pub fn standing(alerts: &[(ResourceId, Finding)], incidents: &[Incident]) -> Vec<Self> {
+        let incidents = incidents.chunks(Self::BATCH).map(|incidents| Self::Incidents(incidents.into()));
+        alerts.chunks(Self::BATCH).map(|alerts| Self::Standing(alerts.into())).chain(incidents).collect()
+    }
+
     /// How many replies or alerts go on one line of a recording.
     pub const BATCH: usize = 250;
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use super::{
-    Alarm, Aspect, Cadence, Finding, Freshness, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Read, Resource,
-    ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
+    Alarm, Aspect, Blindness, Cadence, Finding, Freshness, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Read,
+    Resource, ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
 };
 
 /// An index into [`Snapshot::targets`].
@@ -140,6 +140,8 @@ pub struct Snapshot {
     pub skew: Seconds,
     pub last_good_read: Option<Time>,
     pub first_seen: Option<Time>,
+    /// `None` until everything has been seen, or something has been unseen for a while.
+    pub blindness: Option<Blindness>,
     /// Whether no more reads are coming.
     pub is_finished: bool,
 }

@@ -11,6 +11,11 @@ pub struct Text(SmolStr);
 impl Text {
     const MAX_CHARS: usize = 2048;
 
+    /// A webhook's URL is its password.
+    pub fn without_urls(text: &str) -> String {
+        text.split(' ').map(|word| if word.contains("://") { "(a URL)" } else { word }).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

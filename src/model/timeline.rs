@@ -1,10 +1,12 @@
 use std::{collections::VecDeque, sync::Arc};
 
+use serde::Serialize;
 use strum::Display;
 
-use super::{ResourceId, Rule, Severity, Text, Time};
+use super::{Finding, ResourceId, Rule, Severity, Text, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Change {
     Raised,
@@ -19,6 +21,9 @@ pub enum Change {
     Note,
     Blind,
     Sighted,
+    /// These two are only ever notified, and are not on the timeline.
+    Reminder,
+    Acknowledged,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +44,20 @@ pub struct Event {
 impl Event {
     /// Where it belongs in the story: a finding from when it began, and anything else from when it was seen.
     pub fn happened(&self) -> Time {
-        if matches!(self.change, Change::Raised | Change::Blind | Change::Suspect) { self.since } else { self.at }
+        if matches!(self.change, Change::Raised | Change::Blind | Change::Sighted | Change::Suspect) {
+            self.since
+        } else {
+            self.at
+        }
+    }
+
+    pub fn about(id: &ResourceId, finding: &Finding, change: Change, now: Time, text: impl Into<String>) -> Self {
+        Self {
+            since: finding.since,
+            part: finding.part.clone(),
+            finding: Some((finding.rule, finding.severity)),
+            ..Self::new(now, change, Some(id), text)
+        }
     }
 
     pub fn new(at: Time, change: Change, resource: Option<&ResourceId>, text: impl Into<String>) -> Self {

@@ -61,6 +61,15 @@ pub fn exact_duration(seconds: Seconds) -> String {
 
 /// Reads `5m`, `5 min`, `2 hours`, `1.5h` or `1d12h`, in any letter case.
 pub fn parse_duration(text: &str) -> Result<Seconds, String> {
+    Some(parse_delay(text)?).filter(|&seconds| seconds > 0).ok_or_else(|| not_a_duration(text))
+}
+
+fn not_a_duration(text: &str) -> String {
+    format!("{text:?} is not a length of time, such as \"90s\", \"5m\", \"1.5h\" or \"2d\"")
+}
+
+/// As [`parse_duration`], and it may be none at all.
+pub fn parse_delay(text: &str) -> Result<Seconds, String> {
     let text = text.trim();
     if text.parse::<f64>().is_ok() {
         return Err(format!("{text} has no unit; write it like \"{text}s\", \"{text}m\" or \"{text}h\""));
@@ -70,8 +79,7 @@ pub fn parse_duration(text: &str) -> Result<Seconds, String> {
     }
     let span =
         text.to_lowercase().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let seconds = span.ok().map(|span| span.as_secs()).filter(|&seconds| seconds > 0);
-    seconds.ok_or_else(|| format!("{text:?} is not a length of time, such as \"90s\", \"5m\", \"1.5h\" or \"2d\""))
+    span.ok().map(|span| span.as_secs()).filter(|&seconds| seconds >= 0).ok_or_else(|| not_a_duration(text))
 }
 
 pub fn age(seconds: f64) -> String {

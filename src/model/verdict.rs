@@ -61,6 +61,8 @@ pub enum Phase {
     Lingering(Time),
     /// There has been evidence of health since then.
     Clearing(Time),
+    /// An earlier run left it standing, and this one has not judged it yet.
+    Recalled,
 }
 
 impl Finding {
@@ -74,6 +76,11 @@ impl Finding {
 
     pub fn is_clearing(&self) -> bool {
         matches!(self.phase, Phase::Clearing(_))
+    }
+
+    /// Whether it is worth waking someone who has not heard of it yet.
+    pub fn is_news(&self) -> bool {
+        self.is_alert() && !matches!(self.phase, Phase::Clearing(_) | Phase::Recalled)
     }
 
     /// Whether its words describe what was, rather than what is.

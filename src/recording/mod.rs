@@ -1,4 +1,4 @@
-//! Recordings: observations as JSON Lines, in one gzip member for each batch. `docs/recordings.md` has the format.
+//! Recordings: observations as JSON Lines, in one gzip member for each batch. `docs/formats.md` has the format.
 
 mod parts;
 mod player;

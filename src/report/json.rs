@@ -1,4 +1,4 @@
-//! `status --format json`, and the changes that the notify command is given. What is not known is `null`.
+//! `status --format json`. What is not known is `null`.
 
 use serde::Serialize;
 
@@ -6,8 +6,7 @@ use super::timestamp;
 use crate::{
     digest::{self, Digest, Group},
     model::{
-        Event, Fault, Finding, Freshness, Kind, Mode, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Text,
-        Time,
+        Fault, Finding, Freshness, Kind, Mode, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Text, Time,
     },
     rules::Policies,
     services::{
@@ -85,7 +84,7 @@ pub(super) struct Signals {
 
 #[derive(Serialize)]
 #[expect(clippy::struct_field_names, reason = "the names are the output format")]
-struct ForecastOut {
+pub(super) struct ForecastOut {
     drained_in_seconds: Option<Seconds>,
     first_loss_in_seconds: Option<Seconds>,
     in_flight_limit_in_seconds: Option<Seconds>,
@@ -147,6 +146,18 @@ struct Cost {
     usd_spent: f64,
     usd_per_day: f64,
     budget_stretch: f64,
+}
+
+impl ForecastOut {
+    pub(super) fn of(resource: &Resource, now: Time) -> Self {
+        let (forecast, from_now) = (resource.verdict.forecast, |at: Option<Time>| at.map(|at| at.since(now)));
+        Self {
+            drained_in_seconds: from_now(forecast.drained_at),
+            first_loss_in_seconds: from_now(forecast.first_loss_at),
+            in_flight_limit_in_seconds: from_now(forecast.ceiling_at),
+            wait_seconds: forecast.wait,
+        }
+    }
 }
 
 fn rounded(value: f64) -> f64 {
@@ -246,7 +257,7 @@ pub fn incident<'a>(group: &Group<'a>, policies: &Policies) -> IncidentOut<'a> {
 
 fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Policies) -> ResourceOut<'a> {
     let (id, verdict, policy) = (&resource.id, &resource.verdict, policies.of(resource));
-    let from_now = |at: Option<Time>| at.map(|at| at.since(snapshot.now));
+
     let finding = |finding: &'a Finding| FindingOut {
         rule: finding.rule,
         part: finding.part.as_ref(),
@@ -280,34 +291,8 @@ fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Poli
         impact: policy.impact(resource),
         runbook: policy.runbook(resource),
         signals: Signals::of(resource),
-        forecast: ForecastOut {
-            drained_in_seconds: from_now(verdict.forecast.drained_at),
-            first_loss_in_seconds: from_now(verdict.forecast.first_loss_at),
-            in_flight_limit_in_seconds: from_now(verdict.forecast.ceiling_at),
-            wait_seconds: verdict.forecast.wait,
-        },
+        forecast: ForecastOut::of(resource, snapshot.now),
         findings: verdict.findings.iter().map(finding).collect(),
         pending: verdict.pending.iter().map(finding).collect(),
     }
-}
-
-/// One change, as a line of JSON. Chat webhooks show its `text`.
-pub fn change(event: &Event) -> String {
-    let (id, (rule, severity)) = (event.resource.as_ref(), event.finding.unzip());
-    let subject = [
-        severity.map(|it| it.to_string()),
-        id.map(|id| id.name.to_string()),
-        rule.map(|it| it.to_string()),
-        Some(event.change.to_string()),
-    ];
-    let subject = subject.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    // These would start a link or a mention there.
-    let text = format!("{subject}: {}", event.text).replace('<', "‹").replace('@', "＠");
-    let change = serde_json::json!({
-        "version": VERSION, "at": timestamp(event.at), "since": timestamp(event.since), "change": event.change.to_string(),
-        "kind": id.map(|id| id.kind), "name": id.map(|id| &id.name),
-        "account": id.map(|id| &id.scope.account), "region": id.map(|id| &id.scope.region),
-        "rule": rule, "part": event.part, "severity": severity, "summary": event.text, "text": text,
-    });
-    format!("{change}\n")
 }

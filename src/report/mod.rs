@@ -4,6 +4,8 @@ pub mod audit;
 pub mod check;
 pub mod explain;
 pub mod json;
+pub mod notice;
+pub mod page;
 pub mod postmortem;
 pub mod prometheus;
 pub mod text;

@@ -1,15 +1,23 @@
-//! `status --format prometheus`, in the text exposition format. A value that is not known has no sample.
+//! The metrics of `status --format prometheus` and of `serve`. A value that is not known has no sample.
 
 use std::{
     collections::BTreeMap,
     io::{self, Write},
 };
 
+use prometheus::{
+    Encoder, TextEncoder,
+    proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType},
+};
 use strum::IntoEnumIterator;
 
 use super::json::Signals;
-use crate::model::{Resource, Snapshot, State, Time};
+use crate::{
+    model::{Resource, Snapshot, State, Time},
+    rules::Policies,
+};
 
+pub type Labels = Vec<(&'static str, String)>;
 type Value = fn(&Resource, &Signals, Time) -> Option<f64>;
 
 fn whole(value: Option<u64>) -> Option<f64> {
@@ -38,79 +46,101 @@ const GAUGES: [(&str, &str, Value); 15] = [
     }),
 ];
 
-pub fn status(out: &mut impl Write, snapshot: &Snapshot) -> io::Result<()> {
-    let rows: Vec<_> = snapshot.iter().map(|resource| (resource, Signals::of(resource), labels(resource))).collect();
+pub fn status(out: &mut impl Write, snapshot: &Snapshot, policies: &Policies) -> io::Result<()> {
     // Two targets may share a profile and a Region, and a series must not repeat.
     let mut targets = BTreeMap::new();
     for target in &snapshot.targets {
         let profile = target.label.profile.as_deref().unwrap_or_default();
-        let labels = format!("profile={},region={}", quoted(profile), quoted(&target.label.region));
+        let labels = vec![("profile", profile.into()), ("region", target.label.region.to_string())];
         *targets.entry(labels).or_insert(true) &= target.is_listed();
     }
     let targets = targets.into_iter().map(|(labels, is_up)| (labels, f64::from(is_up)));
     family(out, "target_up", "Whether the target's queues and streams could be listed.", targets)?;
-    let states = rows.iter().flat_map(|(resource, _, labels)| {
-        State::iter()
-            .map(move |state| (format!("{labels},state=\"{state}\""), f64::from(resource.verdict.state == state)))
-    });
-    family(out, "state", "1 for the state that the resource is in.", states)?;
-    let findings = rows.iter().flat_map(|(resource, _, labels)| {
-        resource
-            .verdict
-            .findings
-            .iter()
-            .map(move |it| (format!("{labels},rule=\"{}\",severity=\"{}\"", it.rule, it.severity), 1.0))
-    });
-    family(out, "finding", "1 for each finding that stands.", findings)?;
+    verdicts(out, snapshot, policies)?;
+    let rows: Vec<_> = snapshot.iter().map(|resource| (resource, Signals::of(resource))).collect();
     for (name, help, value) in GAUGES {
-        family(
-            out,
-            name,
-            help,
-            rows.iter().filter_map(|(resource, signals, labels)| {
-                Some((labels.clone(), value(resource, signals, snapshot.now)?))
-            }),
-        )?;
+        let samples = rows.iter().filter_map(|(resource, signals)| {
+            value(resource, signals, snapshot.now).map(|value| (labels(resource, []), value))
+        });
+        family(out, name, help, samples)?;
     }
-    let alone = |value| std::iter::once((String::new(), value));
+    let alone = |value| [(Labels::new(), value)];
     family(out, "failing_reads", "Reads that failed.", alone(snapshot.problems().len() as f64))?;
-    family(out, "cost_dollars", "Estimated cost of this report.", alone(snapshot.usd_spent))?;
+    family(out, "cost_dollars", "Estimated cost of this run so far.", alone(snapshot.usd_spent))?;
     family(out, "report_timestamp_seconds", "When this report was made.", alone(snapshot.now.epoch_seconds() as f64))
 }
 
-fn family(
+fn verdicts(out: &mut impl Write, snapshot: &Snapshot, policies: &Policies) -> io::Result<()> {
+    let states = snapshot.iter().flat_map(|resource| {
+        State::iter().map(|state| {
+            (labels(resource, [("state", Some(state.to_string()))]), f64::from(resource.verdict.state == state))
+        })
+    });
+    family(out, "state", "1 for the state that the resource is in.", states)?;
+    let findings = snapshot.iter().flat_map(|resource| {
+        resource.verdict.findings.iter().map(|it| {
+            let own = [
+                ("rule", Some(it.rule.to_string())),
+                ("severity", Some(it.severity.to_string())),
+                ("part", it.part.as_deref().map(String::from)),
+            ];
+            (labels(resource, own), 1.0)
+        })
+    });
+    family(out, "finding", "1 for each finding that stands.", findings)?;
+    let described = snapshot.iter().map(|resource| {
+        let policy = policies.of(resource);
+        let own = [
+            ("label", Some(resource.label.clone())),
+            ("owner", policy.owner(resource)),
+            ("impact", policy.impact(resource)),
+            ("runbook", policy.runbook(resource)),
+        ];
+        (labels(resource, own.map(|(name, value)| (name, value.as_deref().map(String::from)))), 1.0)
+    });
+    family(out, "resource_info", "1, with the resource's label and whatever else says who should act.", described)
+}
+
+/// Writes one gauge, unless it has no samples.
+pub fn family(
     out: &mut impl Write,
     name: &str,
     help: &str,
-    mut samples: impl Iterator<Item = (String, f64)>,
+    samples: impl IntoIterator<Item = (Labels, f64)>,
 ) -> io::Result<()> {
-    writeln!(out, "# HELP queuewatch_{name} {help}\n# TYPE queuewatch_{name} gauge")?;
-    samples.try_for_each(|(labels, value)| match labels.as_str() {
-        "" => writeln!(out, "queuewatch_{name} {value}"),
-        _ => writeln!(out, "queuewatch_{name}{{{labels}}} {value}"),
+    let pair = |(name, value): (&str, String)| {
+        let mut pair = LabelPair::default();
+        pair.set_name(name.into());
+        pair.set_value(value);
+        pair
+    };
+    let metric = |(labels, value): (Labels, f64)| {
+        let (mut metric, mut gauge) = (Metric::from_label(labels.into_iter().map(pair).collect()), Gauge::default());
+        gauge.set_value(value);
+        metric.set_gauge(gauge);
+        metric
+    };
+    let mut family = MetricFamily::default();
+    family.set_name(format!("queuewatch_{name}"));
+    family.set_help(help.into());
+    family.set_field_type(MetricType::GAUGE);
+    family.set_metric(samples.into_iter().map(metric).collect());
+    if family.get_metric().is_empty() {
+        return Ok(());
+    }
+    TextEncoder::new().encode(&[family], out).map_err(|error| match error {
+        prometheus::Error::Io(error) => error,
+        other => io::Error::other(other),
     })
 }
 
-fn labels(resource: &Resource) -> String {
+fn labels<const N: usize>(resource: &Resource, own: [(&'static str, Option<String>); N]) -> Labels {
     let id = &resource.id;
-    format!(
-        "kind=\"{}\",name={},account={},region={}",
-        id.kind,
-        quoted(&id.name),
-        quoted(&id.scope.account),
-        quoted(&id.scope.region)
-    )
-}
-
-/// Text from outside holds no line breaks, so these two are all that need escaping.
-fn quoted(value: &str) -> String {
-    format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_label_cannot_be_broken_out_of() {
-        assert_eq!(super::quoted(r#"a\"} 1"#), r#""a\\\"} 1""#);
-    }
+    let shared = [
+        ("kind", id.kind.to_string()),
+        ("name", id.name.to_string()),
+        ("account", id.scope.account.to_string()),
+        ("region", id.scope.region.to_string()),
+    ];
+    shared.into_iter().chain(own.into_iter().filter_map(|(name, value)| Some((name, value?)))).collect()
 }

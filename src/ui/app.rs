@@ -99,9 +99,9 @@ impl App {
     }
 
     /// Shows a message until it is replaced, or withdrawn with `None`.
-    pub fn warn(&mut self, topic: &'static str, message: Option<String>) {
+    pub fn warn(&mut self, topic: &str, message: Option<String>) {
         self.view.warnings.retain(|(other, _)| *other != topic);
-        self.view.warnings.extend(message.map(|message| (topic, Text::from(message).to_string())));
+        self.view.warnings.extend(message.map(|message| (topic.into(), Text::from(message).to_string())));
     }
 
     /// What is in the filter's scope.

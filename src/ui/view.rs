@@ -40,7 +40,7 @@ pub struct View {
     pub filter: String,
     pub scope: Clause,
     /// Standing messages from outside the screens, by topic.
-    pub warnings: Vec<(&'static str, String)>,
+    pub warnings: Vec<(String, String)>,
     pub playback: Option<Playback>,
     /// The wall-clock time, while the screen is paused.
     pub paused: Option<Time>,

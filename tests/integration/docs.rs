@@ -10,7 +10,7 @@ use queuewatch::{
     cli::Cli,
     config::{Config, theme},
     model::{Change, Check, Event, Healthy, Kind, Operation, Rule, Signal},
-    report::json,
+    report::notice,
     rules::Policy,
     services::permissions,
     ui::{Action, Keys},
@@ -150,8 +150,12 @@ fn the_json_examples_have_the_real_fields() {
         examples("scripting.md"),
         ["status --demo", "audit --demo"].map(|command| shape(&program.json(command)))
     );
-    let change = json::change(&Event::new(0.into(), Change::Note, None, ""));
-    assert_eq!(examples("configuration.md"), [shape(&serde_json::from_str(&change).unwrap())]);
+    let change = notice::line(
+        &Event::new(0.into(), Change::Note, None, ""),
+        &queuewatch::model::Snapshot::default(),
+        &queuewatch::rules::Policies::default(),
+    );
+    assert_eq!(examples("unattended.md")[..1], [shape(&serde_json::from_str(&change).unwrap())]);
 }
 
 #[test]

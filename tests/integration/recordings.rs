@@ -12,7 +12,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use queuewatch::{
     app::{Command, RecordingSink, Session},
     collect::Purpose,
-    config::acknowledgements,
+    config::{acknowledgements, notes},
     engine::Engine,
     model::{Mode, Prices, Rule, Snapshot},
     recording::{Player, ReadError, Reader, Recorder},
@@ -199,20 +199,27 @@ fn a_replay_can_be_steered_and_judged_by_other_thresholds() {
 }
 
 #[test]
-fn version_one_files_still_open_whole() {
-    let program = Program::offline().file("run.gz", FIXTURE);
-    let lines = program.command("zcat").arg("run.gz").output().unwrap().stdout;
-    let (observations, is_torn) = read(FIXTURE).unwrap();
-    assert_eq!((observations.len() + 1, is_torn), (lines.split_inclusive(|&byte| byte == b'\n').count(), false));
-    let status = program.json("status --replay run.gz");
-    assert_eq!(
-        [&resource(&status, "orders")["cause"], &resource(&status, "clicks")["cause"]],
-        ["consumers-stopped", "shard-stuck"]
-    );
+fn recordings_of_each_version_open_whole() {
+    for fixture in [FIXTURE, include_bytes!("../fixtures/recording-v2.jsonl.gz")] {
+        let program = Program::offline().file("run.gz", fixture);
+        let lines = program.command("zcat").arg("run.gz").output().unwrap().stdout;
+        let (observations, is_torn) = read(fixture).unwrap();
+        assert_eq!((observations.len() + 1, is_torn), (lines.split_inclusive(|&byte| byte == b'\n').count(), false));
+        let status = program.json("status --replay run.gz");
+        assert_eq!(
+            [&resource(&status, "orders")["cause"], &resource(&status, "clicks")["cause"]],
+            ["consumers-stopped", "shard-stuck"]
+        );
+    }
+}
 
-    let stored =
-        acknowledgements::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/acknowledgements-v1.json"))
-            .unwrap();
+#[test]
+fn acknowledgements_and_notes_of_version_one_open_whole() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let notes = notes::load(&fixtures.join("notes-v1.json"), &["prod eu-west-1".into()], START.into()).unwrap();
+    assert_eq!(notes.iter().map(|note| note.text.as_str()).collect::<Vec<_>>(), ["rolled back"]);
+
+    let stored = acknowledgements::load(&fixtures.join("acknowledgements-v1.json")).unwrap();
     assert_eq!(
         stored.iter().map(|it| (it.resource.name.as_str(), it.rule)).collect::<Vec<_>>(),
         [("orders", Rule::ConsumersStopped)]

@@ -17,6 +17,7 @@ fn every_queue_and_stream_is_listed_and_the_meter_agrees_with_the_bill() {
     let server = Server::start(
         ["a", "b", "c", "d", "e"].into_iter().fold(Account::fleet(2097), |account, name| account.stream(name, 1)),
     );
+    server.account().streams_a_page = Some(2);
     let status = Program::against(&server.url).json("status --timeout 5m");
     let causes = each(&status["resources"], "cause");
     assert_eq!((causes.len(), causes.iter().filter(|&&cause| cause == "consumers-stopped").count()), (2102, 21));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::{
     cli::edits::Edits,
     config::acknowledgements,
-    model::{Acknowledgement, Change, Mode, Snapshot, Time},
+    model::{Acknowledgement, Mode, Snapshot, Time},
     ui::App,
 };
 
@@ -26,12 +26,7 @@ impl Acknowledged {
             self.load(app);
         }
         let new = snapshot.timeline.after(std::mem::replace(&mut self.events_seen, snapshot.timeline.total()));
-        let resolved: Vec<_> = new
-            .filter(|event| event.change == Change::Resolved)
-            .filter_map(|event| Some((event.resource.as_ref()?, event.finding?.0)))
-            .collect();
-        let ended = app.acknowledgements().iter().filter(|it| resolved.contains(&(&it.resource, it.rule)));
-        let ended: Vec<_> = ended.map(|it| Acknowledgement { until: snapshot.now, ..it.clone() }).collect();
+        let ended = app.acknowledgements().ended_by(new, snapshot.now);
         if !ended.is_empty() {
             let mut kept = app.acknowledgements().clone();
             kept.apply(&ended, snapshot.now);

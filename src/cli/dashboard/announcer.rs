@@ -23,8 +23,11 @@ impl Announcer {
         let is_unseen = |entry: &&Entry| {
             acknowledgements.cover(entry.alerts().map(|it| (&it.resource.id, it.finding)), now).is_none()
         };
+        let is_news = |entry: &&Entry| {
+            self.critical.contains(&entry.resource.id) || entry.alerts().any(|it| it.finding.is_news())
+        };
         let critical: Vec<&Entry> =
-            whole.rows().filter(|entry| entry.state == State::Critical).filter(is_unseen).collect();
+            whole.rows().filter(|entry| entry.state == State::Critical).filter(is_unseen).filter(is_news).collect();
         let new: Vec<_> = critical
             .iter()
             .filter(|entry| {

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use super::{Feed, Inbox, Message};
 use crate::{
-    app::{Background, Command, Handle, Hook, Session, Sink, with_runtime},
+    app::{Background, Command, Handle, Session, Sink, with_runtime},
     aws::Lender,
     cli::{
         Context,
@@ -71,8 +71,8 @@ pub fn start(context: &Context, demo_speed: u8, inbox: &Inbox) -> Result<Live> {
     let connect::Connection { setup, connector } = background.block_on(connect::open(context, demo_speed))?;
     let (clock, (publish, snapshots)) = (setup.clock.clone(), watch::channel(Arc::default()));
     let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(ScreenSink { snapshots: publish, screen: inbox.sender.clone() })];
-    sinks.extend(connect::recorder(context, &setup, inbox.warn())?);
-    sinks.push(Box::new(background.block_on(async { Hook::start(context.config.notify.clone(), inbox.warn()) })));
+    sinks.extend(connect::recorder(context, &setup, None, inbox.warn())?);
+    sinks.push(background.block_on(async { connect::notifier(context, false, inbox.warn()) })?);
     connector.sign_ins().for_each(|sign_in| sign_in.borrow_terminal_from(inbox.lender()));
     let notes = notes::default_path().filter(|_| setup.mode == Mode::Live);
     let earlier = notes.as_ref().map(|path| notes::load(path, &places(&connector), clock.now())).transpose();

@@ -28,7 +28,7 @@ pub enum Message {
     /// A credential helper needs the terminal.
     Borrow(Loan),
     Errors(ResourceId, Result<ErrorLog, Failure>),
-    Warning(&'static str, Option<String>),
+    Warning(String, Option<String>),
     /// There is a snapshot that should not wait for the clock's next tick.
     News,
 }
@@ -46,7 +46,7 @@ impl Inbox {
 
     pub fn warn(&self) -> Warn {
         let sender = self.sender.clone();
-        Arc::new(move |topic, message| drop(sender.try_send(Message::Warning(topic, message))))
+        Arc::new(move |topic, message| drop(sender.try_send(Message::Warning(topic.into(), message))))
     }
 
     pub fn lender(&self) -> Lender {

@@ -145,7 +145,7 @@ impl Dashboard {
                         if topic == RecordingSink::TOPIC {
                             self.app.set_recording(false);
                         }
-                        self.app.warn(topic, text);
+                        self.app.warn(&topic, text);
                         None
                     }
                     Message::Borrow(loan) => self

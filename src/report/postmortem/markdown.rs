@@ -149,7 +149,7 @@ impl Page<'_> {
     fn blindness(&self) -> Vec<Vec<String>> {
         let changes: Vec<_> =
             self.facts.events.iter().filter(|event| matches!(event.change, Change::Blind | Change::Sighted)).collect();
-        let ends = changes.iter().skip(1).map(|next| next.at).chain([self.snapshot.now]);
+        let ends = changes.iter().skip(1).map(|next| next.since).chain([self.snapshot.now]);
         let failing = changes
             .iter()
             .zip(ends)

@@ -8,6 +8,7 @@ use super::server::{Request, Response};
 
 pub const SECRET: &str = "function-secret";
 const POINTS_A_PAGE: usize = 100_800;
+const STREAMS_A_PAGE: usize = 100;
 
 /// A metric's value by how many minutes before the start it was.
 type Curve = Box<dyn Fn(i64) -> Option<f64> + Send>;
@@ -18,10 +19,15 @@ pub struct Account {
     /// Open shards, by stream.
     pub streams: BTreeMap<String, usize>,
     pub mappings: Vec<Value>,
+    /// Each has three queues subscribed.
+    pub topics: Vec<String>,
+    /// Each sends to one queue.
+    pub rules: Vec<String>,
     /// Seconds by which its clock is ahead.
     pub skew: i64,
     pub latency: Duration,
     pub points_a_page: Option<usize>,
+    pub streams_a_page: Option<usize>,
     pub billed_metrics: usize,
     curves: BTreeMap<(String, String), Curve>,
     started: Option<i64>,
@@ -106,7 +112,7 @@ impl Account {
     }
 
     pub fn consumer(mut self, queue: &str, state: &str) -> Self {
-        self.mappings.push(json!({ "UUID": "u-1", "EventSourceArn": arn(queue), "State": state, "FunctionArn": "arn:aws:lambda:us-east-1:123456789012:function:worker:live" }));
+        self.mappings.push(json!({ "UUID": format!("u-{}", self.mappings.len() + 1), "EventSourceArn": arn(queue), "State": state, "FunctionArn": "arn:aws:lambda:us-east-1:123456789012:function:worker:live" }));
         self
     }
 
@@ -145,8 +151,8 @@ impl Account {
                     .keys()
                     .filter(|name| Some(name.as_str()) > input["ExclusiveStartStreamName"].as_str())
                     .collect();
-                let shown = &rest[..rest.len().min(2)];
-                json!({ "StreamNames": shown, "HasMoreStreams": rest.len() > 2, "StreamSummaries": shown.iter().map(|name| summary(name)).collect::<Value>() })
+                let shown = &rest[..rest.len().min(self.streams_a_page.unwrap_or(STREAMS_A_PAGE))];
+                json!({ "StreamNames": shown, "HasMoreStreams": rest.len() > shown.len(), "StreamSummaries": shown.iter().map(|name| summary(name)).collect::<Value>() })
             }
             "DescribeStreamSummary" => json!({ "StreamDescriptionSummary": {
                 "StreamName": subject, "StreamARN": summary(subject)["StreamARN"], "StreamStatus": "ACTIVE", "StreamCreationTimestamp": 1,
@@ -157,9 +163,44 @@ impl Account {
             "event-source-mappings" => json!({ "EventSourceMappings": self.mappings }),
             "configuration" => json!({ "Timeout": 60, "Environment": { "Variables": { "KEY": SECRET } } }),
             "GetCallerIdentity" => json!("<Account>123456789012</Account>"),
-            "ListTopics" => json!("<Topics/>"),
-            _ => json!({}),
+            _ => self.upstream(request),
         })
+    }
+
+    /// The answers of SNS and `EventBridge`.
+    fn upstream(&self, request: &Request) -> Value {
+        let (input, topic) = (&request.input, |name| arn(name).replace("sqs", "sns"));
+        let targets = || self.queues.keys().take(3).map(|name| arn(name));
+        match request.operation.as_str() {
+            "ListTopics" => {
+                let members =
+                    self.topics.iter().map(|name| format!("<member><TopicArn>{}</TopicArn></member>", topic(name)));
+                let (members, token) = page(members, &input["NextToken"], 100);
+                let token = token.map(|token| format!("<NextToken>{token}</NextToken>")).unwrap_or_default();
+                json!(format!("<Topics>{}</Topics>{token}", members.concat()))
+            }
+            "ListSubscriptionsByTopic" => {
+                let own = input["TopicArn"].as_str().unwrap();
+                let member = |(n, queue)| {
+                    format!(
+                        "<member><SubscriptionArn>{own}:{n}</SubscriptionArn><Protocol>sqs</Protocol><Endpoint>{queue}</Endpoint></member>"
+                    )
+                };
+                json!(format!(
+                    "<Subscriptions>{}</Subscriptions>",
+                    targets().enumerate().map(member).collect::<String>()
+                ))
+            }
+            "GetSubscriptionAttributes" => json!("<Attributes/>"),
+            "ListEventBuses" if !self.rules.is_empty() => json!({ "EventBuses": [{ "Name": "default" }] }),
+            "ListRules" => {
+                let rule = |name| json!({ "Name": name, "State": "ENABLED", "Arn": format!("arn:aws:events:us-east-1:123456789012:rule/{name}") });
+                let (rules, token) = page(self.rules.iter().map(rule), &input["NextToken"], 100);
+                json!({ "Rules": rules, "NextToken": token })
+            }
+            "ListTargetsByRule" => json!({ "Targets": [{ "Id": "1", "Arn": targets().next() }] }),
+            _ => json!({}),
+        }
     }
 
     /// A stream's first shard is a closed parent.

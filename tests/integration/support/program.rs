@@ -118,12 +118,63 @@ impl Program {
         command
     }
 
+    /// Starts a command that runs until it is dropped, which kills it.
+    pub fn start(&self, arguments: &str) -> Running {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let child =
+            self.command(BINARY).args(shlex::split(arguments).unwrap()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        Running { child, log }
+    }
+
+    /// The lines of JSON that are whole in a file.
+    pub fn lines(&self, name: &str) -> Vec<Value> {
+        let text = std::fs::read_to_string(self.path(name)).unwrap_or_default();
+        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
     pub fn open(&self, arguments: &str) -> Pty {
         self.open_sized(arguments, 160, 48)
     }
 
     pub fn open_sized(&self, arguments: &str, cols: u16, rows: u16) -> Pty {
         Pty::spawn(self.builder(arguments), cols, rows)
+    }
+}
+
+pub struct Running {
+    child: std::process::Child,
+    log: tempfile::NamedTempFile,
+}
+
+impl Running {
+    pub fn said(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn says(&self, words: &str) {
+        assert!(eventually(|| self.said().contains(words)), "{}", self.said());
+    }
+
+    /// Connects to where `serve` says that it listens.
+    pub fn connect(&self) -> std::net::TcpStream {
+        self.says("http://");
+        std::net::TcpStream::connect(self.said().split("http://").nth(1).unwrap().lines().next().unwrap()).unwrap()
+    }
+
+    /// The status and the body of the answer to a request line such as `GET /metrics`.
+    pub fn ask(&self, request: &str) -> (u16, String) {
+        let (mut stream, mut answer) = (self.connect(), Vec::new());
+        // A request that is refused may be cut off.
+        let _ = stream.write_all(format!("{request} HTTP/1.1\r\nhost: localhost\r\n\r\n").as_bytes());
+        let _ = stream.read_to_end(&mut answer);
+        let (head, body) = str::from_utf8(&answer).unwrap().split_once("\r\n\r\n").unwrap();
+        (head[9..12].parse().unwrap(), body.into())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }
 

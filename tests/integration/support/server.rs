@@ -171,8 +171,10 @@ impl Write for Duplex {
     }
 }
 
-/// `None` for a proxy's CONNECT.
-fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {
+/// A request's method, path, headers and body.
+pub type Message = (String, String, BTreeMap<String, String>, Vec<u8>);
+
+pub fn read_message(stream: &mut impl BufRead) -> io::Result<Message> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if stream.read_until(b'\n', &mut head)? == 0 {
@@ -189,9 +191,15 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {
         .collect();
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     stream.read_exact(&mut body)?;
-    let path = parsed.path.unwrap().split('?').next().unwrap().trim_end_matches('/');
+    Ok((parsed.method.unwrap().into(), parsed.path.unwrap().into(), headers, body))
+}
+
+/// `None` for a proxy's CONNECT.
+fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {
+    let (method, path, headers, body) = read_message(stream)?;
+    let path = path.split('?').next().unwrap().trim_end_matches('/');
     let last = path.rsplit('/').next().unwrap();
-    let (protocol, operation, input) = match (parsed.method.unwrap(), headers.get("x-amz-target")) {
+    let (protocol, operation, input) = match (&*method, headers.get("x-amz-target")) {
         ("CONNECT", _) => return Ok(None),
         ("GET", _) => (Protocol::Json, last.into(), json!({})),
         (_, Some(target)) => {

@@ -1,0 +1,119 @@
+//! `record` and `serve`: the loop with no screen. This thread only prints, and watches the configuration file.
+
+use std::{
+    net::{SocketAddr, TcpListener},
+    process::ExitCode,
+    sync::{
+        Arc,
+        mpsc::{RecvTimeoutError, SyncSender, sync_channel},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use tokio::signal::unix::SignalKind;
+
+use super::{Context, complain, connect, targets::Wanted};
+use crate::{
+    app::{Background, Command, RecordingSink, Session, Sink, Warn, server::Board},
+    collect::Purpose,
+    engine::Engine,
+    model::{Change, Observation},
+    recording::Keep,
+};
+
+/// How many lines may wait for a stalled terminal. Later ones are dropped.
+const BACKLOG: usize = 256;
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// Says when sight is lost or regained, and once that a pattern matches nothing.
+struct Commentary {
+    lines: SyncSender<Option<String>>,
+    wanted: Option<Wanted>,
+}
+
+impl Sink for Commentary {
+    fn observed(&mut self, _: &Observation, engine: &Engine) {
+        for event in engine.news().iter().filter(|event| matches!(event.change, Change::Blind | Change::Sighted)) {
+            let _ = self.lines.try_send(Some(event.text.clone()));
+        }
+    }
+
+    fn settled(&mut self, engine: &Engine) {
+        if let Some(complaint) = self.wanted.as_ref().and_then(|wanted| wanted.unmatched(engine.snapshot())) {
+            let _ = self.lines.try_send(Some(complaint));
+            self.wanted = None;
+        }
+    }
+}
+
+/// What `serve` has and `record` has not.
+struct Serving {
+    listener: TcpListener,
+    keep: Keep,
+}
+
+pub fn record(context: Context) -> Result<ExitCode> {
+    run(context, None, "recording; press ctrl-c to stop")
+}
+
+pub fn serve(context: Context, address: SocketAddr, keep: Option<Keep>) -> Result<ExitCode> {
+    ensure!(keep.is_none() || context.options.record.is_some(), "--keep prunes a recording, so it needs --record");
+    let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    let greeting = format!("serving /metrics, /healthz and /status on http://{}", listener.local_addr()?);
+    run(context, Some(Serving { listener, keep: keep.unwrap_or(Keep::All) }), &greeting)
+}
+
+fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result<ExitCode> {
+    ensure!(context.options.at.is_none(), "this command watches the present, so it takes no --at");
+    let background = Background::new()?;
+    // `None` ends the run.
+    let ((lines, to_print), board) = (sync_channel(BACKLOG), Board::default());
+    let (warnings, stop, posted) = (lines.clone(), lines.clone(), board.clone());
+    let warn: Warn = Arc::new(move |topic, message| {
+        if posted.warn(topic, message.as_deref()) {
+            let _ = warnings.try_send(Some(message.unwrap_or_else(|| format!("{topic}: working again"))));
+        }
+    });
+    let notifier = background.block_on(async { connect::notifier(&context, serving.is_some(), Arc::clone(&warn)) })?;
+    let setup = background.block_on(connect::open(&context, 1))?.setup;
+    let mut sinks: Vec<Box<dyn Sink>> =
+        vec![notifier, Box::new(Commentary { lines, wanted: Some(Wanted::parse(&context.patterns)?) })];
+    sinks.extend(connect::recorder(&context, &setup, serving.as_ref().map(|serving| serving.keep), warn)?);
+    let only_records = serving.is_none();
+    if let Some(Serving { listener, .. }) = serving {
+        board.serve(listener)?;
+        sinks.push(Box::new(board));
+    }
+    // SIGHUP is left alone, so that `nohup` works.
+    let stops = [SignalKind::interrupt(), SignalKind::terminate()];
+    let session = background.start(
+        || Some(Session::new(setup, Purpose::Watch, sinks)),
+        &stops,
+        move || drop(stop.try_send(None)),
+    )?;
+    complain(greeting);
+    loop {
+        match to_print.recv_timeout(LOOK_EVERY) {
+            // With nobody to notify either, the reads would be paid for in vain.
+            Ok(Some(line))
+                if only_records
+                    && line.starts_with(RecordingSink::STOPPED)
+                    && context.config.notify.command.is_empty() =>
+            {
+                bail!(line)
+            }
+            Ok(Some(line)) => complain(&line),
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(None) | Err(RecvTimeoutError::Disconnected) => return Ok(ExitCode::SUCCESS),
+        }
+        match context.take_edits() {
+            Some(Ok(news)) => {
+                session.send(Command::Retune(Box::new(context.config.clone())));
+                complain(news);
+            }
+            Some(Err(failure)) => complain(&failure),
+            None => {}
+        }
+    }
+}
