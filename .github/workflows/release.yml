@@ -31,14 +31,14 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - if: runner.os == 'Linux'
-        run: scripts/portable-build
+        run: sudo apt-get install -y rpm && scripts/packages && cp target/packages/* .
       - if: runner.os == 'macOS'
-        run: cargo build --locked --release --target "$TARGET"
+        run: cargo build --locked --profile portable --target "$TARGET"
       - name: Pack, and check that the demo runs
         run: |
           name="queuewatch-$GITHUB_REF_NAME-$TARGET"
           mkdir "$name"
-          cp "target/$TARGET/release/queuewatch" LICENSE CHANGELOG.md "$name"
+          cp "target/$TARGET/portable/queuewatch" LICENSE CHANGELOG.md "$name"
           "$name/queuewatch" status --demo
           "$name/queuewatch" man > "$name/queuewatch.1"
           for shell in bash zsh fish; do "$name/queuewatch" completions "$shell" > "$name/queuewatch.$shell"; done
@@ -46,7 +46,10 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: "*.tar.gz"
+          path: |
+            *.tar.gz
+            *.deb
+            *.rpm
 
   publish:
     needs: build
@@ -59,7 +62,7 @@ jobs:
         with:
           merge-multiple: true
       - run: |
-          sha256sum -- *.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --notes-file CHANGELOG.md SHA256SUMS ./*.tar.gz
+          sha256sum -- *.tar.gz *.deb *.rpm > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --notes-file CHANGELOG.md SHA256SUMS ./*.tar.gz ./*.deb ./*.rpm
         env:
           GH_TOKEN: ${{ github.token }}
