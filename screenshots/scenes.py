@@ -9,7 +9,7 @@ from paint import paint
 from PIL import Image
 from terminal import Terminal
 
-LARGE, MEDIUM, SMALL = (160, 48), (120, 36), (80, 24)
+LARGE, MEDIUM, SMALL, SHORT = (160, 48), (120, 36), (80, 24), (120, 20)
 ENTER, ESCAPE, LEFT = "\r", "\x1b", "\x1b[D"
 # A little over the three minutes after which a board with no good read is stale.
 STALE_AFTER_SECONDS = 190
@@ -41,6 +41,10 @@ def screens(studio: Studio) -> None:
     studio.shoot("detail", LARGE, ["demo"], ENTER, *[LEFT] * 12)
     studio.shoot("pane", MEDIUM, ["demo"], "6")
     studio.shoot("flow", MEDIUM, ["demo"], "f")
+    studio.shoot("explain", MEDIUM, ["demo"], "x")
+    studio.shoot("errors", SHORT, ["demo"], "E")
+    studio.shoot("incident-open", MEDIUM, ["demo"])
+    studio.shoot("incident-command", MEDIUM, ["demo"], "c")
     studio.shoot("audit", MEDIUM, ["demo"], "A")
     studio.shoot("wallboard-critical", LARGE, ["demo", "--wallboard"])
     studio.shoot("wallboard-calm", LARGE, ["demo", "--wallboard", "stock", "webhooks", "video", "invoices"])
@@ -57,10 +61,11 @@ def replay(studio: Studio) -> None:
     with studio.open(SMALL, "demo", "--speed", "60", "--record", recording) as terminal:
         terminal.wait(38)
     studio.shoot("replay", LARGE, ["replay", recording], "p", *["."] * 22)
+    studio.shoot("incident-recovering", MEDIUM, ["replay", recording], "p", *["."] * 29, "/", *"orders", ENTER)
 
 
 def animation(studio: Studio) -> None:
-    script = [[], [], ["j"], ["j"], ["g"], [ENTER], ["c"], [" ", "f"], [ESCAPE, ESCAPE, "2"], ["7"], ["t"], ["w"], [ESCAPE, ESCAPE]]
+    script = [[], ["E"], [ESCAPE, "c"], [" ", ENTER], [ESCAPE, "x"], [ESCAPE, "f"], [ESCAPE, "j", "j", "j"], ["2"], ["7"], ["t"], ["w"], [ESCAPE, ESCAPE, "g"]]
     frames = []
     with studio.open(MEDIUM, "demo", "--speed", "20", "--theme", "dark") as terminal:
         for keys in script:

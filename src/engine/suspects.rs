@@ -25,22 +25,23 @@ pub(super) fn name(incidents: &mut [Incident], snapshot: &mut Snapshot) {
     for incident in incidents {
         let suspects = ranked(incident, snapshot, &watched, &troubled);
         for Suspect { write, .. } in suspects.iter().take(MARKED).filter(|new| !incident.suspects.contains(new)) {
+            let is_its_subject = |member: &&Resource| names(member).any(|name| Some(name) == write.subject.as_deref());
+            let member = incident
+                .ids()
+                .filter_map(|id| snapshot.get(id))
+                .find(is_its_subject)
+                .map(|member| &member.id)
+                .or(incident.ids().next());
             marks.push(Event {
                 since: write.at,
-                ..Event::new(snapshot.now, Change::Suspect, incident.ids().next(), snapshot.describe(write, incident))
+                ..Event::new(snapshot.now, Change::Suspect, member, snapshot.describe(write, incident))
             });
         }
         incident.suspects = suspects;
     }
     // They are no news to pass on: they go with their incident.
     for mark in marks {
-        if !snapshot
-            .timeline
-            .events()
-            .any(|event| (event.change, event.since, &event.text) == (mark.change, mark.since, &mark.text))
-        {
-            snapshot.timeline.push(mark);
-        }
+        snapshot.timeline.mark(mark, SAME_MOMENT);
     }
 }
 

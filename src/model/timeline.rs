@@ -3,7 +3,7 @@ use std::{collections::VecDeque, sync::Arc};
 use serde::Serialize;
 use strum::Display;
 
-use super::{Finding, ResourceId, Rule, Severity, Text, Time};
+use super::{Finding, ResourceId, Rule, Seconds, Severity, Text, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -93,6 +93,22 @@ impl Timeline {
         self.total += 1;
     }
 
+    /// Adds a suspect once. CloudTrail's record takes the place of a time of modification, which does not say who it was.
+    pub fn mark(&mut self, mark: Event, within: Seconds) {
+        let is_fuller = |fuller: &Event, other: &Event| {
+            fuller.text.strip_prefix(&other.text).is_some_and(|rest| rest.starts_with(','))
+                && (fuller.since - other.since).abs() <= within
+        };
+        let is_same = |old: &Event| {
+            (old.since, &old.text) == (mark.since, &mark.text) || is_fuller(old, &mark) || is_fuller(&mark, old)
+        };
+        match self.events.iter().position(|old| old.change == mark.change && is_same(old)) {
+            Some(index) if is_fuller(&self.events[index], &mark) => {}
+            Some(index) => Arc::make_mut(&mut self.events)[index] = Arc::new(mark),
+            None => self.push(mark),
+        }
+    }
+
     /// Moves the start of a standing finding, which live counts can raise before its history has been read.
     pub fn backdate(&mut self, id: &ResourceId, rule: Rule, since: Time) {
         let raised = self.events.iter().rposition(|event| {
@@ -117,5 +133,24 @@ impl Timeline {
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> + ExactSizeIterator {
         self.after(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_marked_once_in_its_fullest_words() {
+        let mut timeline = Timeline::default();
+        for (at, text) in
+            [(0, "UpdateService a"), (5, "UpdateService a, by ci"), (0, "UpdateService a"), (5, "UpdateService ab")]
+        {
+            timeline.mark(Event::new(at.into(), Change::Suspect, None, text), 60);
+        }
+        assert_eq!(
+            timeline.events().map(|event| &event.text).collect::<Vec<_>>(),
+            ["UpdateService a, by ci", "UpdateService ab"]
+        );
     }
 }

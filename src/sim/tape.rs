@@ -36,6 +36,10 @@ impl Tape {
         self.hidden_until = self.now + seconds;
     }
 
+    pub fn erase(&mut self) {
+        self.tracks.clear();
+    }
+
     pub fn count(&mut self, key: impl Into<SeriesKey>, events: f64) {
         *self.cell(key.into()) += events;
     }

@@ -123,7 +123,10 @@ impl World {
         }
         tape.wind_to(now);
         match (machine, &node.settings) {
-            _ if !load.exists => Vec::new(),
+            _ if !load.exists => {
+                tape.erase();
+                Vec::new()
+            }
             (Machine::Queue(queue), Some(Settings::Queue(settings))) => {
                 if node.is_autoscaled {
                     load.workers = scaler.workers(now, *load, queue.counts().visible.unwrap_or(0));

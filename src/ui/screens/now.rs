@@ -99,6 +99,7 @@ pub fn draw(view: &View, entry: &Entry, area: Rect, buffer: &mut Buffer) {
     let mut words = recent.caption(view);
     if words.width() > caption.width.into() {
         words.spans.remove(0);
+        words.spans[0].content = widgets::fit(&words.spans[0].content, caption.width.into()).into();
     }
     words.render(caption, buffer);
     let bottom = recent.bottom();

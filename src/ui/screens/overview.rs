@@ -157,7 +157,7 @@ impl Overview {
         let [words, chart] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(spare.clamp(now::HEIGHTS.0, now::HEIGHTS.1))])
                 .areas(inner);
-        widgets::lines(facts.lines, words, buffer);
+        widgets::lines(facts.first(words.height), words, buffer);
         if let Some(entry) = entry {
             now::draw(view, entry, chart, buffer);
         }

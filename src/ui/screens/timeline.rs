@@ -65,7 +65,9 @@ pub fn draw_latest(view: &View, area: Rect, buffer: &mut Buffer) {
         };
         let room = usize::from(area.width).saturating_sub("00:00  ".len());
         let name = widgets::shorten(name(view, event), room.saturating_sub(what.len()).max(room * 2 / 3));
-        let what = widgets::fit(&what, room.saturating_sub(name.chars().count()));
+        let what = Some(widgets::fit(&what, room.saturating_sub(name.chars().count())))
+            .filter(|what| !what.is_empty())
+            .unwrap_or_else(|| event.change.to_string());
         let name = if name.is_empty() { name } else { name + " " };
         Line::from(vec![
             view.span(view.look.zone.format(event.happened(), "%H:%M "), Ink::Muted),

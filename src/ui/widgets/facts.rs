@@ -32,6 +32,19 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// As many lines as fit. The last says so if its fact goes on.
+    pub fn first(mut self, height: u16) -> Vec<Line<'static>> {
+        let height = usize::from(height);
+        let goes_on =
+            self.lines.get(height).and_then(|next| next.spans.first()).is_some_and(|label| label.content.is_empty());
+        self.lines.truncate(height);
+        if let Some(text) = self.lines.last_mut().and_then(|line| line.spans.last_mut()).filter(|_| goes_on) {
+            let room = usize::from(self.width).saturating_sub(self.label_width);
+            text.content = super::truncate(&format!("{}…", text.content), room).into();
+        }
+        self.lines
+    }
+
     pub fn gap(&mut self) {
         if self.lines.last().is_some_and(|line| line.width() > 0) {
             self.lines.push(Line::default());

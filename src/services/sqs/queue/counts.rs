@@ -91,6 +91,8 @@ pub fn direction(live: &Live, past: &History, usual: &Usual) -> (f64, Trend) {
         _ if has_left || backlog - published > ENOUGH.max(published) => {
             ((backlog - published) / elapsed, published - backlog)
         }
+        // Deletes count repeats too, and a backlog cannot lose more than it holds.
+        _ if past.outgoing - past.incoming > published => (0.0, f64::NAN),
         _ => (by_minutes, f64::NAN),
     };
     let has_fallen = past.backlog.recent(4).change() < 0.0 || backlog < published;
