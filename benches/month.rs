@@ -24,6 +24,7 @@ use queuewatch::{
 use support::watchman::Watchman;
 
 const DAYS: i64 = 30;
+const LASTING: usize = 20;
 /// Minutes.
 const A_DAY: f64 = 1440.0;
 /// Small enough for dozens of parts to be made and pruned.
@@ -31,10 +32,10 @@ const PART_BYTES: u64 = 8 << 20;
 
 /// Twenty queues that each stall for 40 minutes a day, and 90 that each live for a day, with one stall.
 fn account() -> Vec<Node> {
-    let lasting = (0..20).map(|n| {
+    let lasting = (0..LASTING).map(|n| {
         Node::queue(&format!("service-{n}"), move |minute| {
             Load::steady(0.5, 1.0)
-                .except((minute + f64::from(n) * 70.0).rem_euclid(A_DAY), 0.0..40.0, |load| load.workers = 0.0)
+                .except((minute + n as f64 * 70.0).rem_euclid(A_DAY), 0.0..40.0, |load| load.workers = 0.0)
         })
     });
     let passing = (0..90).map(|n| {
@@ -91,6 +92,7 @@ async fn main() -> anyhow::Result<()> {
             most = std::array::from_fn(|index| most[index].max(used[index]));
         }
         let (pages, [memory, recording, ledgers, files]) = (watchman.receiver.forget(), most);
+        assert!(pages >= 2 * (LASTING - 1), "only {pages} messages on day {day}");
         if day % 5 == 0 {
             println!("| {day} | {memory:.0} | {recording:.0} | {ledgers:.0} | {files} | {pages} |");
         }

@@ -112,6 +112,10 @@ impl Watchman {
     pub async fn run_until(&mut self, seconds: Seconds, step: Seconds) {
         while self.clock.now().epoch_seconds() < START + seconds {
             self.clock.set(self.clock.now() + step);
+            // Calls back off by tokio's clock.
+            tokio::time::pause();
+            tokio::time::advance(Duration::from_secs(step.unsigned_abs())).await;
+            tokio::time::resume();
             self.session.as_mut().unwrap().catch_up().await;
             loop {
                 // A paused clock moves only once no task has work, on disk or otherwise.

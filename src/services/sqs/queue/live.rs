@@ -17,6 +17,8 @@ const SHORTEST_STALL: f64 = 60.0;
 /// The seconds for which any backlog may grow, and the least that must wait: messages, and seconds of usual traffic.
 const SHORTEST_GROWTH: f64 = 130.0;
 const SMALLEST_BACKLOG: (f64, f64) = (20.0, 45.0);
+/// A burst puts more in flight. With under this share of the usual, it is no burst, and this many seconds are enough.
+const SHORT_HANDED: (f64, f64) = (0.75, 20.0);
 /// A backlog that is this share under its recent peak is not growing, whatever its last few counts say.
 const OFF_ITS_PEAK: f64 = 0.05;
 /// The seconds for which work in flight may be crowded.
@@ -71,8 +73,18 @@ pub fn is_growing(queue: &Queue) -> Condition {
     let policy = queue.case.policy;
     // Someone who accepts a long wait does not want to hear of a short one.
     let accepted = if policy.is_user_set(Signal::OldestAge, Severity::Warning) { queue.late } else { 0.0 };
-    let needed = baseline::allowed(queue.routine.wait).max(SHORTEST_GROWTH).max(accepted);
+    // Pauses vary in length, and so get a margin. Fewer consumers that have never paused do not.
+    let is_short_handed = queue.held() < SHORT_HANDED.0 * queue.usual.in_flight;
+    let has_worked_throughout =
+        queue.live.spell(|sample| sample.in_flight > 0).is_some_and(|spell| spell.at_least > queue.building_for);
+    let routine = if is_short_handed && has_worked_throughout {
+        queue.routine.wait
+    } else {
+        baseline::allowed(queue.routine.wait)
+    };
+    let needed = routine.max(SHORTEST_GROWTH).max(accepted);
     let (messages, seconds) = SMALLEST_BACKLOG;
+    let seconds = if is_short_handed { SHORT_HANDED.1 } else { seconds };
     let least = messages.max(seconds * queue.usual.sent / MINUTE).max(queue.routine.waiting);
     all_of(
         "the backlog keeps growing",
@@ -156,11 +168,31 @@ mod tests {
     }
 
     #[test]
+    fn a_small_backlog_that_keeps_growing_is_trouble_only_if_workers_have_gone() {
+        let is_found =
+            |in_flight| steady().live("0*12 100..350*30", in_flight).verdict().finding(Rule::BacklogGrowing).is_some();
+        assert_eq!([is_found("20*12 10*30"), is_found("20*12 24*30")], [true, false]);
+    }
+
+    #[test]
     fn a_queue_that_pauses_for_deploys_gets_its_usual_slack() {
         let deployed = |samples| {
             halted_for(samples).earlier_days(OldestAge, &"2*20 100 2*3 ".repeat(7)).verdict().state.is_trouble()
         };
         assert_eq!([deployed(20), deployed(36)], [false, true]);
+    }
+
+    #[test]
+    fn the_margin_on_a_routine_pause_is_only_for_a_queue_that_has_paused() {
+        let is_found = |in_flight| {
+            steady()
+                .live("0*12 200..2000*33", in_flight)
+                .earlier_days(OldestAge, &"2*20 140 2*3 ".repeat(7))
+                .verdict()
+                .finding(Rule::BacklogGrowing)
+                .is_some()
+        };
+        assert_eq!([is_found("20*12 10*33"), is_found("20*12 0*25 10*8")], [true, false]);
     }
 
     #[test]
