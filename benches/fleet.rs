@@ -1,5 +1,5 @@
 //! The built program against the loopback server. It needs Linux.
-//! Name parts to run only those: `cargo bench --bench fleet -- shapes commands`. All of them take half an hour.
+//! Name parts to run only those: `cargo bench --bench fleet -- shapes commands`. All of them take 45 minutes.
 
 #![expect(dead_code, reason = "the support code is shared with the tests")]
 

@@ -188,6 +188,8 @@ impl<'a> Round<'a> {
     fn follow(&self, index: usize, old: &Finding, occasion: Occasion) -> Result<Finding, Ending> {
         let (evaluation, case, now) = (&self.evaluations[index], self.case, self.case.now);
         let new = self.found[index].clone().filter(|_| evaluation.outcome.truth() == Truth::Yes);
+        // A glance at the last minutes cannot date an alert better than an earlier run did.
+        let new = new.map(|new| if case.resource.is_glanced { Finding { since: old.since, ..new } } else { new });
         let is_uncalled_for = new
             .as_ref()
             .map_or_else(|| evaluation.truth(case) != Truth::Unknown && !old.is_past(), |new| !new.is_alert());

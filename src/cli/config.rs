@@ -8,8 +8,9 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 use strum::IntoEnumIterator;
 
-use super::{Context, Options, args::ConfigAction, context::config_path, print, test_route};
+use super::{Context, Options, args::ConfigAction, complain, context::config_path, print, test_route};
 use crate::{
+    app::delivery::Destination,
     config::{self, Config},
     model::{
         Seconds, Signal,
@@ -27,7 +28,13 @@ pub fn run(options: &Options, action: ConfigAction, route: Option<&str>) -> Resu
         ConfigAction::TestRoute => return test_route::run(&load()?.config.routes, route),
         ConfigAction::Path => path()?.display().to_string(),
         ConfigAction::Show => format!("# {}\n{}", source(&path()?), show(&load()?.config)),
-        ConfigAction::Check => format!("{}: ok", load().and_then(|_| path()).map(|path| source(&path))?),
+        ConfigAction::Check => {
+            // The service may have variables that this shell lacks, so the file itself is still good.
+            if let Err(failure) = Destination::of_routes(&load()?.config.routes) {
+                complain(&format!("{failure}, and `serve` will need it"));
+            }
+            format!("{}: ok", source(&path()?))
+        }
         ConfigAction::Init => {
             let path = path()?;
             ensure!(!path.exists(), "{} exists already, and was left as it is", path.display());

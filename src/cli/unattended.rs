@@ -17,6 +17,7 @@ use super::{Context, complain, connect, targets::Wanted};
 use crate::{
     app::{Background, Command, RecordingSink, Session, Sink, Warn, server::Board},
     collect::Purpose,
+    config::{Config, route::Route},
     engine::Engine,
     model::{Change, Observation},
     recording::Keep,
@@ -24,12 +25,15 @@ use crate::{
 
 /// How many lines may wait for a stalled terminal. Later ones are dropped.
 const BACKLOG: usize = 256;
+const CONFIGURATION: &str = "the configuration";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-/// Says when sight is lost or regained, and once that a pattern matches nothing.
+/// Says when sight is lost or regained, and warns while a pattern or a route's filter matches nothing.
 struct Commentary {
     lines: SyncSender<Option<String>>,
-    wanted: Option<Wanted>,
+    warn: Warn,
+    wanted: Wanted,
+    routes: Option<Vec<Route>>,
 }
 
 impl Sink for Commentary {
@@ -40,9 +44,19 @@ impl Sink for Commentary {
     }
 
     fn settled(&mut self, engine: &Engine) {
-        if let Some(complaint) = self.wanted.as_ref().and_then(|wanted| wanted.unmatched(engine.snapshot())) {
-            let _ = self.lines.try_send(Some(complaint));
-            self.wanted = None;
+        let snapshot = engine.snapshot();
+        (self.warn)("the selection", self.wanted.unmatched(snapshot));
+        let mut filtered = (1..).zip(self.routes.iter().flatten()).filter(|(_, route)| !route.filter.is_empty());
+        let unmatched = filtered.find_map(|(number, route)| {
+            let clause = route.filter.unmatched(snapshot).into_iter().next()?;
+            Some(format!("in route {number}, {clause:?} matches nothing that is watched"))
+        });
+        (self.warn)("a route's filter", unmatched);
+    }
+
+    fn retuned(&mut self, config: &Config, _: &Engine) {
+        if let Some(routes) = &mut self.routes {
+            routes.clone_from(&config.routes);
         }
     }
 }
@@ -77,9 +91,11 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
     });
     let notifier = background.block_on(async { connect::notifier(&context, serving.is_some(), Arc::clone(&warn)) })?;
     let setup = background.block_on(connect::open(&context, 1))?.setup;
+    let (wanted, routes) =
+        (Wanted::parse(&context.patterns)?, serving.is_some().then(|| context.config.routes.clone()));
     let mut sinks: Vec<Box<dyn Sink>> =
-        vec![notifier, Box::new(Commentary { lines, wanted: Some(Wanted::parse(&context.patterns)?) })];
-    sinks.extend(connect::recorder(&context, &setup, serving.as_ref().map(|serving| serving.keep), warn)?);
+        vec![notifier, Box::new(Commentary { lines, warn: Arc::clone(&warn), wanted, routes })];
+    sinks.extend(connect::recorder(&context, &setup, serving.as_ref().map(|serving| serving.keep), Arc::clone(&warn))?);
     let only_records = serving.is_none();
     if let Some(Serving { listener, .. }) = serving {
         board.serve(listener)?;
@@ -111,8 +127,9 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
             Some(Ok(news)) => {
                 session.send(Command::Retune(Box::new(context.config.clone())));
                 complain(news);
+                warn(CONFIGURATION, None);
             }
-            Some(Err(failure)) => complain(&failure),
+            Some(Err(failure)) => warn(CONFIGURATION, Some(failure)),
             None => {}
         }
     }

@@ -1,5 +1,5 @@
 use std::{
-    fs::{File, OpenOptions},
+    fs::{File, OpenOptions, TryLockError},
     io::{self, ErrorKind, Write},
     os::unix::fs::{MetadataExt, OpenOptionsExt, fchown},
     path::{Path, PathBuf},
@@ -68,8 +68,12 @@ impl Recorder {
         else {
             return Ok(Self { keep, ..Self::create(path, mode, now)? });
         };
+        let file = File::open(last.path())?;
+        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(io::Error::other("another process is still writing it"));
+        }
         let mut recorder = Self {
-            file: File::open(last.path())?,
+            file,
             path: last.path().into(),
             header: Header { version: VERSION, ..last.header },
             written: 0,
@@ -149,6 +153,8 @@ impl Recorder {
 
 fn start(path: &Path, header: &Header) -> io::Result<File> {
     let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
+    // The lock only keeps a second `serve` out, and some network file systems have none.
+    let _ = file.try_lock();
     append(&mut file, &[header])?;
     Ok(file)
 }

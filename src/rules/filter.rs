@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use super::Pattern;
-use crate::model::Resource;
+use crate::model::{Resource, Snapshot, Survey, Target};
 
 /// `KEY`, or `KEY=GLOB`.
 #[derive(Clone, Debug, PartialEq)]
@@ -169,6 +169,18 @@ impl Filter {
     pub fn admits(&self, resource: &Resource) -> bool {
         let admits = |clause: &Clause| clause.admits(resource, &());
         (self.alternatives.is_empty() || self.alternatives.iter().any(admits)) && self.conditions.iter().all(admits)
+    }
+
+    /// The parts of it that pick nothing, once all that they need has been read.
+    pub fn unmatched(&self, snapshot: &Snapshot) -> Vec<String> {
+        let is_read = |target: &Target| target.is_listed() && (!self.uses_tags() || target.has_read(Survey::Tags));
+        if snapshot.targets.is_empty() || !snapshot.targets.iter().all(is_read) {
+            return Vec::new();
+        }
+        let unmatched = self.alternatives.iter().filter(|clause| !snapshot.iter().any(|it| clause.admits(it, &())));
+        let mut clauses: Vec<String> = unmatched.map(ToString::to_string).collect();
+        clauses.extend((clauses.is_empty() && !snapshot.iter().any(|it| self.admits(it))).then(|| self.to_string()));
+        clauses
     }
 
     /// The same without its terms on tags.

@@ -8,9 +8,7 @@ use super::{
     Filter,
     retention::{CRITICAL_SHARE, WARNING_SHARE},
 };
-use crate::model::{
-    Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Survey, Target, Text, WorkerId, labels,
-};
+use crate::model::{Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Text, WorkerId, labels};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
@@ -78,25 +76,7 @@ pub struct Policies {
 impl Policies {
     /// The override patterns that match nothing, once everything has been listed.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Vec<String> {
-        let is_listed = !snapshot.targets.is_empty() && snapshot.targets.iter().all(Target::is_listed);
-        let has_tags = snapshot.targets.iter().all(|target| target.has_read(Survey::Tags));
-        let filters = self
-            .overrides
-            .iter()
-            .map(|(filter, _)| filter)
-            .filter(|filter| is_listed && (has_tags || !filter.uses_tags()));
-        let unmatched = filters.flat_map(|filter| {
-            let mut clauses: Vec<String> = filter
-                .alternatives
-                .iter()
-                .filter(|clause| !snapshot.iter().any(|it| clause.admits(it, &())))
-                .map(ToString::to_string)
-                .collect();
-            clauses.extend(
-                (clauses.is_empty() && !snapshot.iter().any(|it| filter.admits(it))).then(|| filter.to_string()),
-            );
-            clauses
-        });
+        let unmatched = self.overrides.iter().flat_map(|(filter, _)| filter.unmatched(snapshot));
         unmatched.map(|clause| format!("the override for \"{clause}\" matches nothing that is watched")).collect()
     }
 

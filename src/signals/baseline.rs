@@ -9,6 +9,8 @@ pub const DAYS: Seconds = 7;
 const DRIFT: Seconds = 2 * HOUR;
 /// With this many days known, a level must be reached on three of them, so that one long incident is no routine.
 const MANY_DAYS: usize = 5;
+/// A routine wait ends by falling under this share of its height.
+const COMES_DOWN_TO: f64 = 0.5;
 /// A silence up to this many minutes counts as routine if it has happened even once.
 const BRIEF_SILENCE: usize = 15;
 /// A silence that recurs at any time of day counts as routine up to this many minutes.
@@ -61,6 +63,14 @@ impl EarlierDays {
         let peaks: Vec<f64> =
             (1..=DAYS).map(|day| self.now - day * DAY).map(|then| self.peak(then - DRIFT, then + DRIFT)).collect();
         highest(peaks.points(), if peaks.points().count() >= MANY_DAYS { 3 } else { 2 })
+    }
+
+    /// The same, unless it has never come down again, on those days or in the last `minutes`. Being always behind is no routine.
+    pub fn passing_at_this_hour(&self, minutes: &[f64]) -> f64 {
+        let level = self.at_this_hour();
+        let is_unbroken = self.points.array_windows().all(|[(last, _), (next, _)]| *next - *last <= HOUR);
+        let stays_up = self.values().iter().chain(minutes).all(|&value| value >= COMES_DOWN_TO * level);
+        if is_unbroken && stays_up { 0.0 } else { level }
     }
 
     /// The level that it has reached, at any hour, on at least three days.

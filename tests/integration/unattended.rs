@@ -81,6 +81,27 @@ fn each_route_gets_one_message_for_an_incident_and_its_end_across_a_restart() {
 }
 
 #[test]
+fn an_incident_in_a_large_account_keeps_its_id_and_onset_across_a_restart() {
+    let server = Server::start(Account::fleet(300));
+    let program = Program::against(&server.url).configured("notify.command = ['true']");
+    let incidents = || {
+        let (serving, mut status) = (program.start(SERVE), Value::Null);
+        assert!(eventually(|| {
+            status = serde_json::from_str(&serving.ask("GET /status").1).unwrap_or_default();
+            status["resources"]
+                .as_array()
+                .is_some_and(|all| all.len() == 300 && all.iter().all(|it| it["state"] != "unknown"))
+                && status["incidents"][0]["severity"] == "critical"
+        }));
+        // Time for the full history to be read, and the ledger written.
+        std::thread::sleep(Duration::from_secs(6));
+        let status: Value = serde_json::from_str(&serving.ask("GET /status").1).unwrap();
+        ["id", "since"].map(|field| each(&status["incidents"], field).join(" "))
+    };
+    assert_eq!(incidents(), incidents());
+}
+
+#[test]
 fn a_failing_route_is_shown_with_its_error_and_holds_no_other_up() {
     let (server, receiver) = (Server::start(Account::default().stopped("pay-a")), Receiver::start());
     receiver.fault(|path, _| {
@@ -95,6 +116,7 @@ fn a_failing_route_is_shown_with_its_error_and_holds_no_other_up() {
     serving.says("route 1 (pagerduty) failed: HTTP 429 Too Many Requests; 1 message to go");
     serving.says("route 2 (slack) failed: HTTP 410 Gone, channel_is_archived");
     assert!(eventually(|| serving.ask("GET /metrics").1.contains("queuewatch_failing{what=\"route 2 (slack)\"} 1")));
+    serving.says("in route 3, \"mail-*\" matches nothing that is watched");
     receiver.fault(|_, _| None);
     serving.says("route 1 (pagerduty): working again");
     assert_eq!((receiver.got("/v2").len(), receiver.got(SLACK).len()), (1, 0));
@@ -171,6 +193,7 @@ fn a_follower_carries_on_when_serve_restarts_and_old_parts_go_only_if_asked() {
     let first = run("", "team.gz");
     let mut follower = program.open("replay --follow team.gz");
     follower.shows(&["ok orders"]);
+    assert!(program.run(&format!("{SERVE} --record team.gz --keep 1")).stderr.contains("still writing it"));
     drop(first);
     *server.account() = Account::default().stopped("orders");
     let second = run("", "team-2.gz");

@@ -282,3 +282,16 @@ fn a_past_moment_comes_from_cloudwatch_alone() {
     assert!(blank.run("status --at '2h ago'").stdout.contains("note: CloudWatch has no points for that time"));
     program.open("--at '30m ago'").shows(&["PAST", "settings are today's", "consumers stopped"]);
 }
+
+#[test]
+fn what_has_always_been_an_hour_behind_is_behind() {
+    let streams = (0..20).fold(Account::default(), |account, n| account.stream(&format!("s{n}"), 1));
+    let account = streams
+        .metric("s7", "GetRecords.IteratorAgeMilliseconds", |_| Some(3_600_000.0))
+        .busy("q")
+        .queue("q", 36_000, 20)
+        .metric("q", "ApproximateAgeOfOldestMessage", |_| Some(3600.0))
+        .metric("q", "ApproximateNumberOfMessagesVisible", |_| Some(36_000.0));
+    let status = Program::against(&Server::start(account).url).json("status");
+    assert_eq!(["s7", "q"].map(|name| &resource(&status, name)["state"]), ["critical"; 2]);
+}

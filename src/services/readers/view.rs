@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
             .or(Some(lag.minutes_since(onset)).filter(|&minutes| (3..10).contains(&minutes)));
         let mut reader = Self {
             trend: minutes.map_or_else(|| lag.trend(), |minutes| lag.recent(minutes).slope() / MINUTE),
-            routine_lag: [days.at_this_hour(), days.brief(BRIEF), recent].peak(),
+            routine_lag: [days.passing_at_this_hour(raw.before(silent)), days.brief(BRIEF), recent].peak(),
             excuse: None,
             forecast: Forecast::default(),
             is_accounted_for: false,

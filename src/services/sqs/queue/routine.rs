@@ -118,9 +118,9 @@ impl Routine {
             .collect();
         // Two pauses may be two deploys. A consumer on a schedule is away more often, or for most of the time.
         let needed = if is_part_time(polls) { 1 } else { 3 };
-        let level = |days: &EarlierDays, recent: &[f64]| {
+        let level = |daily: f64, days: &EarlierDays, recent: &[f64]| {
             [
-                days.at_this_hour(),
+                daily,
                 days.brief(BRIEF),
                 highest(climbs(recent), needed),
                 recent.iter().copied().take(recent_ages.len()).filter(|&value| value <= BRIEF).fold(0.0, f64::max),
@@ -134,8 +134,8 @@ impl Routine {
             .map(|(_, &deleted)| deleted)
             .collect();
         Self {
-            wait: level(&waits, &recent_waits),
-            age: level(&ages, climbed),
+            wait: level(waits.passing_at_this_hour(&past.age), &waits, &recent_waits),
+            age: level(ages.at_this_hour(), &ages, climbed),
             waiting: visible.on_most_days(),
             in_flight: days(Metric::InFlight).on_most_days(),
             burst: (highest(climbs(&recent_waits), 2), paces.mean()),
