@@ -195,9 +195,9 @@ fn first_sight() {
     println!("first frame: {:.0?}", median(9, || timed(first_frame)));
     let mut pty = program.open("");
     pty.shows(&["50 watched"]);
-    let arrivals = [6, 16, 26, 36, 46].map(|n| {
-        server.account().set_counts(&format!("svc-{n:05}"), 1, 0);
-        timed(|| pty.shows(&[&format!("WARN svc-{:05}", n - 1)]))
+    let arrivals = [1, 2, 3, 4, 5].map(|nth| {
+        server.account().set_counts(&format!("svc-{:05}", 10 * nth - 4), 1, 0);
+        timed(|| pty.shows(&[&format!("DLQ depth {nth} firing")]))
     });
     println!("first dead letter, 50 queues: at most {:.1?}", arrivals.iter().max().expect("some arrivals"));
 }
