@@ -15,7 +15,7 @@ const TOTAL_SHARES: (f64, f64) = (0.55, 0.85);
 /// However much is spoken for, the plan keeps this much of each share.
 const KEPT_SHARE: f64 = 0.3;
 /// Calls for counts a second, at the default budget. More would cost over a hundredth of a core.
-const BRISK_CALLS: f64 = 25.0;
+const BRISK_CALLS: f64 = 20.0;
 /// Each try at a plan is this much slower than the last, up to a limit.
 const SLOWER: f64 = 1.15;
 const MOST_TRIES: usize = 100;
@@ -39,7 +39,7 @@ enum Reading {
 fn tier(attention: Attention, reading: Reading) -> Tier {
     let both = match attention {
         Attention::Selected => [(0.1, 2, 5), (0.05, 60, 60)],
-        Attention::Suspect => [(0.3, 5, 30), (0.15, 60, 300)],
+        Attention::Suspect => [(0.25, 5, 30), (0.15, 60, 300)],
         Attention::Metered => [(1.0, 5, 60), (0.8, 60, 300)],
         Attention::Active => [(1.0, 5, 60), (8.0, 60, 900)],
         Attention::Guarding => [(1.2, 5, 60), (12.0, 300, 3600)],

@@ -88,7 +88,7 @@ fn every_link_leads_somewhere() {
     for (path, text) in pages() {
         for link in text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = path.parent().unwrap().join(file);
+            let target = if file.is_empty() { path.clone() } else { path.parent().unwrap().join(file) };
             let has_anchor = || {
                 std::fs::read_to_string(&target)
                     .unwrap()
