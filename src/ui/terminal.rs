@@ -29,7 +29,8 @@ const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
 
-const INPUT_POLL: Duration = Duration::from_millis(250);
+/// How long the keyboard takes to change hands when the terminal is lent, and when it is given back.
+const HANDOVER: Duration = Duration::from_millis(250);
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -57,6 +58,8 @@ impl Terminal {
             // A dashboard whose poller has died must not stay up.
             std::process::exit(101);
         }));
+        // From its first poll on crossterm hears SIGWINCH, which `lend` relies on.
+        event::poll(Duration::ZERO)?;
         let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
         let mut terminal = Self { screen: ManuallyDrop::new(screen), mouse };
         terminal.take_over()?;
@@ -107,8 +110,9 @@ impl Terminal {
     /// Gives the ordinary screen and the keyboard to another program for as long as `borrow` takes.
     pub fn lend(&mut self, borrow: impl FnOnce()) -> io::Result<()> {
         Self::restore();
-        // The wait for input that is under way must end first, or it would take the first keys.
-        std::thread::sleep(INPUT_POLL);
+        // The wait for input that is under way would take the first keys. It ends at a resize.
+        kill_process(getpid(), Signal::WINCH)?;
+        std::thread::sleep(HANDOVER);
         borrow();
         self.take_over()
     }
@@ -122,12 +126,10 @@ impl Terminal {
         loop {
             // While the terminal is lent, what is typed is not ours.
             if !IS_TAKEN.load(SeqCst) {
-                std::thread::sleep(INPUT_POLL);
+                std::thread::sleep(HANDOVER);
                 continue;
             }
-            if !event::poll(INPUT_POLL)? {
-                continue;
-            }
+            // It has no time limit, because crossterm spins through the last millisecond of one.
             return Ok(match event::read()? {
                 Event::Key(key) if key.kind != KeyEventKind::Release => Input::Key(key.into()),
                 Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => Input::WheelUp,
