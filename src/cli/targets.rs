@@ -10,7 +10,7 @@ use super::{Cli, Context};
 use crate::{
     collect::Selection,
     config::TargetConfig,
-    model::{Kind, Resource, ResourceId, Snapshot, Survey, Target, TargetLabel, Text},
+    model::{Kind, Resource, ResourceId, Snapshot, TargetLabel, Text},
     rules::{Clause, Filter, Policies},
 };
 
@@ -48,17 +48,7 @@ impl Wanted {
 
     /// Says so if a pattern matches nothing that was listed. It may be a mistyped command.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Option<String> {
-        let is_listed = snapshot.last_good_read.is_some() && snapshot.targets.iter().all(Target::is_listed);
-        let has_tags = snapshot.is_finished || snapshot.targets.iter().all(|target| target.has_tried(Survey::Tags));
-        let matches = |clause: &Clause| {
-            snapshot.iter().any(|resource| clause.admits(resource, &()))
-                || (clause.uses_tags() && !snapshot.resources.is_empty())
-        };
-        let pattern = self
-            .filter
-            .clauses()
-            .find(|clause| is_listed && (has_tags || snapshot.resources.is_empty()) && !matches(clause))?
-            .to_string();
+        let pattern = self.filter.unmatched(snapshot).into_iter().next()?;
         let command = Cli::command()
             .get_subcommands()
             .map(|it| it.get_name().to_owned())

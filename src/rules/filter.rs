@@ -173,14 +173,20 @@ impl Filter {
 
     /// The parts of it that pick nothing, once all that they need has been read.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Vec<String> {
-        let is_read = |target: &Target| target.is_listed() && (!self.uses_tags() || target.has_read(Survey::Tags));
-        if snapshot.targets.is_empty() || !snapshot.targets.iter().all(is_read) {
+        let all = |holds: fn(&Target) -> bool| snapshot.targets.iter().all(holds);
+        // A name can match a label, and labels come from tags too.
+        let has_labels =
+            snapshot.is_finished || snapshot.resources.is_empty() || all(|target| target.has_tried(Survey::Tags));
+        if self.is_empty() || snapshot.last_good_read.is_none() || !all(Target::is_listed) || !has_labels {
             return Vec::new();
         }
-        let unmatched = self.alternatives.iter().filter(|clause| !snapshot.iter().any(|it| clause.admits(it, &())));
-        let mut clauses: Vec<String> = unmatched.map(ToString::to_string).collect();
-        clauses.extend((clauses.is_empty() && !snapshot.iter().any(|it| self.admits(it))).then(|| self.to_string()));
-        clauses
+        let has_tags = snapshot.resources.is_empty() || all(|target| target.has_read(Survey::Tags));
+        let picks_nothing =
+            |filter: &Self| (has_tags || !filter.uses_tags()) && !snapshot.iter().any(|it| filter.admits(it));
+        let alternatives = self.alternatives.iter().map(|clause| Self::from_iter([clause.clone()]));
+        let mut unmatched: Vec<Self> = alternatives.filter(picks_nothing).collect();
+        unmatched.extend((unmatched.is_empty() && picks_nothing(self)).then(|| self.clone()));
+        unmatched.iter().map(Self::to_string).collect()
     }
 
     /// The same without its terms on tags.
