@@ -91,12 +91,14 @@ pub fn whole(context: Context) -> Result<Context> {
         ("--at", options.at.is_some()),
         ("--record", options.record.is_some()),
     ];
-    match given.into_iter().find(|&(_, is_given)| is_given) {
-        Some((flag, _)) => {
-            bail!("{flag} does not apply to a recording, which is read whole; `replay` can filter and seek")
-        }
-        None => Ok(context),
+    if let Some((flag, _)) = given.into_iter().find(|&(_, is_given)| is_given) {
+        bail!("{flag} does not apply to a recording, which is read whole; `replay` can filter and seek");
     }
+    // These are no error, because a shell's alias may give them to every command.
+    if !options.region.is_empty() || !options.profile.is_empty() {
+        complain("--region and --profile do not narrow a recording, so all of it is shown");
+    }
+    Ok(context)
 }
 
 pub fn report(context: &Context, file: &Path) -> Result<ExitCode> {

@@ -57,7 +57,7 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileErro
             _ if source.contains(['“', '”', '‘', '’']) => " (the line has curly quotes; use straight ones)",
             _ if source.contains('\u{a0}') => " (the line has a non-breaking space; use a plain one)",
             _ if error.message().ends_with("expected a sequence") && source.starts_with('[') => {
-                " (this table takes double brackets, as in [[target]])"
+                " (this table takes double brackets, as [[target]] and [[route]] do)"
             }
             _ if error.message().ends_with("expected a sequence") => {
                 " (write a list, as in [\"curl\", \"-d\", \"@-\"])"

@@ -196,6 +196,13 @@ fn explain_works_on_a_recording() {
 }
 
 #[test]
+fn a_region_does_not_seem_to_narrow_a_recording() {
+    let program = Program::offline().file("run.gz", include_bytes!("../fixtures/recording-v1.jsonl.gz"));
+    let outcome = program.run("status --replay run.gz --region ap-south-1");
+    assert!(outcome.stdout.contains("clicks") && outcome.stderr.contains("do not narrow a recording"));
+}
+
+#[test]
 fn wait_exits_by_whether_the_queue_drains_in_time_and_can_be_seen() {
     let server = Server::start(
         Account::default()
