@@ -23,7 +23,7 @@ use super::{Sink, with_runtime};
 use crate::{
     digest::Digest,
     engine::Engine,
-    model::{Freshness, Snapshot},
+    model::Snapshot,
     report::{json, prometheus},
     rules::Policies,
 };
@@ -137,8 +137,8 @@ impl Board {
 impl View {
     fn trouble(&self) -> Option<&'static str> {
         let snapshot = &self.snapshot;
-        let is_all_unseen = !snapshot.resources.is_empty()
-            && snapshot.iter().all(|resource| resource.verdict.freshness() > Freshness::Loading);
+        let is_all_unseen =
+            !snapshot.resources.is_empty() && snapshot.iter().all(|resource| resource.verdict.is_unseen());
         if snapshot.is_blind(snapshot.now) || is_all_unseen {
             return Some("blind: nothing can be read");
         }

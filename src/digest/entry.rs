@@ -197,7 +197,7 @@ impl Entry {
         let done = verdict.forecast.drained_at.or_else(|| self.redriving()?.verdict.forecast.drained_at);
         match (self.loss_in(now), ceiling, done) {
             _ if self.is_clearing() => "clearing".into(),
-            _ if verdict.freshness() > Freshness::Loading => String::new(),
+            _ if verdict.is_unseen() => String::new(),
             (Some(0), ..) => "losing data".into(),
             (Some(left), _, Some(at)) if at - now < left => format!("done {}", roughly(at.since(now))),
             (Some(left), ..) => format!("loss {}", roughly(left)),

@@ -14,7 +14,7 @@ const UNSEEN_FOR: Seconds = 2 * MINUTE;
 const SEEN_FOR: Seconds = 3 * MINUTE;
 
 fn unseen(snapshot: &Snapshot) -> usize {
-    snapshot.iter().filter(|resource| resource.verdict.freshness() > Freshness::Loading).count()
+    snapshot.iter().filter(|resource| resource.verdict.is_unseen()).count()
 }
 
 fn words(snapshot: &Snapshot, extent: Extent) -> String {

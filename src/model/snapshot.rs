@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use super::{
-    Alarm, Aspect, Blindness, Cadence, Finding, Freshness, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Read,
-    Resource, ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
+    Alarm, Aspect, Blindness, Cadence, Finding, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Read, Resource,
+    ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
 };
 
 /// An index into [`Snapshot::targets`].
@@ -247,7 +247,7 @@ impl Snapshot {
             problems.extend(surveys.filter_map(|(&survey, read)| problem(index, None, read, target.needs(survey))));
         }
         for resource in self.iter() {
-            let (id, blind) = (&resource.id, resource.verdict.freshness() > Freshness::Loading);
+            let (id, blind) = (&resource.id, resource.verdict.is_unseen());
             problems.extend(Aspect::iter().filter_map(|aspect| {
                 problem(resource.target, Some(id), resource.read(aspect), blind && aspect.is_essential())
             }));

@@ -218,6 +218,11 @@ impl Verdict {
         if self.is_from_counts { self.counts_freshness } else { self.counts_freshness.max(self.metrics_freshness) }
     }
 
+    /// Whether a read that it rests on has failed, or is overdue.
+    pub fn is_unseen(&self) -> bool {
+        self.freshness() > Freshness::Loading
+    }
+
     /// Whether the first reads are still on their way.
     pub fn is_loading(&self) -> bool {
         self.state == State::Unknown && self.finding(Rule::NoData).is_none()
