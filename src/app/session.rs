@@ -176,15 +176,12 @@ impl Session {
         loop {
             self.launch();
             if !self.poller.has_answers() && (self.poller.is_idle() || self.has_enough(started.elapsed())) {
-                self.poller.abandon(self.engine.snapshot(), "it was not waited for, since a report can do without it");
+                self.abandon("it was not waited for, since a report can do without it");
                 break;
             }
             if tokio::time::timeout_at(started + limit, self.step()).await.is_err() {
                 self.absorb_answers();
-                self.poller.abandon(
-                    self.engine.snapshot(),
-                    "it had not finished by the deadline; raise --timeout, or watch less",
-                );
+                self.abandon("it had not finished by the deadline; raise --timeout, or watch less");
                 break;
             }
         }
@@ -193,6 +190,10 @@ impl Session {
         self.tick();
         self.settle();
         self.snapshot()
+    }
+
+    fn abandon(&mut self, reason: &str) {
+        self.poller.abandon(self.engine.snapshot().iter().filter(|_| self.purpose != Purpose::Audit), reason);
     }
 
     /// Reads all that is due on a clock that stands still.

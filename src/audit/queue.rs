@@ -1,26 +1,44 @@
 //! Checks on a queue's own settings and traffic.
 
-use super::{Outcome, flaw};
+use super::{Outcome, UNREAD, flaw};
 use crate::{
     model::{
-        Aspect, Kind, Metric, Prices,
+        Aspect, HOUR, Kind, MINUTE, Metric, Metrics, Prices, Seconds,
         Severity::{Critical, Info, Warning},
         units::{count, dollars, rate},
     },
     rules::Case,
-    signals::{Frame, Span},
+    services,
+    signals::Span,
 };
 
 /// Calls a second for each action on a FIFO queue in normal mode.
 const FIFO_CALLS_PER_SECOND: f64 = 300.0;
+/// Empty receives a minute that are worth a remark.
+const WASTEFUL_POLLS: f64 = 60.0;
+
+/// A metric's complete periods as counts a minute, each with its age when it was read.
+/// There are none if the queue's settings make it needless.
+fn per_minute(case: Case, metric: Metric) -> Result<Vec<(Seconds, f64)>, String> {
+    let queue = case.queue().map(|_| case.resource)?;
+    if !services::audited(queue).contains(&metric) {
+        return Ok(Vec::new());
+    }
+    let of = |aspect, metrics: Option<&Metrics>| {
+        let (series, read) = (metrics?.get(metric)?.per_second(), queue.read(aspect).succeeded?);
+        let points = series.points().map(|(at, rate)| (read - at, rate * MINUTE as f64));
+        Some(points.filter(|&(age, _)| age >= series.period()).collect())
+    };
+    // A recording holds the audit's own read only if someone opened the audit while it was made.
+    of(Aspect::Audit, queue.audit_metrics.as_deref())
+        .or_else(|| of(Aspect::Metrics, Some(&*queue.metrics).filter(|_| !queue.is_glanced)))
+        .ok_or_else(|| case.needs(Aspect::Audit).err().unwrap_or(UNREAD.into()))
+}
 
 pub fn short_polling(case: Case) -> Outcome {
-    if case.queue()?.receive_wait > 0 || case.resource.is_dead_letter_queue() {
-        return Ok(None);
-    }
-    case.needs(Aspect::Metrics)?;
-    let empty = Frame::continuous(case.resource).complete(Metric::EmptyReceives).recent(60).mean();
-    Ok((empty >= 60.0).then(|| {
+    let polls = per_minute(case, Metric::EmptyReceives)?.into_iter();
+    let empty = polls.filter(|&(age, _)| age <= HOUR).map(|(_, polls)| polls).collect::<Vec<_>>().mean();
+    Ok((empty >= WASTEFUL_POLLS).then(|| {
         let monthly = dollars(empty * 60.0 * 24.0 * 30.0 * Prices::default().sqs_request);
         let summary =
             format!("short polling gives {} empty receives, about {monthly} a month at list price", rate(empty));
@@ -29,11 +47,7 @@ pub fn short_polling(case: Case) -> Outcome {
 }
 
 pub fn fifo_quota(case: Case) -> Outcome {
-    if !case.queue()?.fifo || case.queue()?.high_throughput {
-        return Ok(None);
-    }
-    case.needs(Aspect::Metrics)?;
-    let peak = Frame::continuous(case.resource).complete(Metric::Sent).peak() / 60.0;
+    let peak = per_minute(case, Metric::Sent)?.into_iter().map(|(_, sent)| sent).fold(0.0, f64::max) / MINUTE as f64;
     // Metrics count messages, not calls, so batching can only be inferred from traffic past the unbatched quota.
     let quota = if peak > FIFO_CALLS_PER_SECOND * 1.05 { 10.0 * FIFO_CALLS_PER_SECOND } else { FIFO_CALLS_PER_SECOND };
     Ok((peak >= 0.8 * quota).then(|| {

@@ -8,11 +8,15 @@ use std::{
 
 use futures_util::FutureExt;
 
-use super::{Backend, backend::Answer, orders::MAX_POINTS};
+use super::{
+    Backend,
+    backend::Answer,
+    orders::{MAX_POINTS, PROBE_PERIOD},
+};
 use crate::{
     model::{
-        Aspect, Failure, Found, LogLines, MINUTE, Metrics, Reply, Resource, ResourceId, Series, SeriesKey, Survey,
-        Text, Time, Window, Write,
+        Aspect, Failure, Found, LogLines, MINUTE, Metrics, Reply, Resource, ResourceId, Seconds, Series, SeriesKey,
+        Survey, Text, Time, Window, Write,
     },
     services::Query,
 };
@@ -46,40 +50,38 @@ impl<K: Hash + Eq, V: Clone> Memory<K, V> {
 
 pub struct History {
     backend: Arc<dyn Backend>,
-    whole: Window,
+    from: Time,
+    to: Time,
     surveys: Memory<Survey, Found>,
     replies: Memory<(ResourceId, Aspect), Reply>,
-    series: Memory<(ResourceId, SeriesKey), Arc<Series>>,
+    /// By period too.
+    series: Memory<(ResourceId, SeriesKey, Seconds), Arc<Series>>,
 }
 
 impl History {
     pub fn new(backend: Arc<dyn Backend>, from: Time, to: Time) -> Self {
-        Self {
-            backend,
-            whole: Window::ending(to, to - from + Metrics::FIRST_LOAD, MINUTE),
-            surveys: Memory::new(),
-            replies: Memory::new(),
-            series: Memory::new(),
-        }
+        Self { backend, from, to, surveys: Memory::new(), replies: Memory::new(), series: Memory::new() }
     }
 
-    async fn minutes(&self, window: Window, queries: &[Query]) -> Result<Vec<Result<Series, Failure>>, Failure> {
-        let key = |query: &Query| (query.subject.clone(), query.key.clone());
+    fn whole(&self, period: Seconds) -> Window {
+        Window::ending(self.to, self.to - self.from + Metrics::FIRST_LOAD, period)
+    }
+
+    async fn part(&self, window: Window, queries: &[Query]) -> Result<Vec<Result<Series, Failure>>, Failure> {
+        let (period, whole) = (window.period, self.whole(window.period));
+        let key = |query: &Query| (query.subject.clone(), query.key.clone(), period);
         let (unread, mut failed): (Vec<Query>, _) =
             (queries.iter().filter(|query| self.series.get(&key(query)).is_none()).cloned().collect(), HashMap::new());
-        for queries in unread.chunks((MAX_POINTS / self.whole.periods()).max(1)) {
-            for (query, series) in queries.iter().zip(self.backend.metrics(self.whole, queries).await?) {
+        for queries in unread.chunks((MAX_POINTS / whole.periods()).max(1)) {
+            for (query, series) in queries.iter().zip(self.backend.metrics(whole, queries).await?) {
                 failed.extend(
                     self.series.keep(key(query), series.map(Arc::new)).err().map(|failure| (key(query), Err(failure))),
                 );
             }
         }
         let part = |whole: Arc<Series>| {
-            Series::new(
-                window.start,
-                MINUTE,
-                (0..window.periods() as i64).map(|minute| whole.at(window.start + minute * MINUTE)),
-            )
+            let starts = (0..).map(|index| window.start + index * period).take_while(|&at| at < window.end);
+            Series::new(window.start, period, starts.map(|at| whole.at(at)))
         };
         Ok(queries
             .iter()
@@ -103,8 +105,8 @@ impl Backend for History {
 
     /// Earlier days are asked for seldom, and only for what looks odd.
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
-        if window.period == MINUTE && window.start >= self.whole.start {
-            self.minutes(window, queries).boxed()
+        if [MINUTE, PROBE_PERIOD].contains(&window.period) && window.start >= self.whole(window.period).start {
+            self.part(window, queries).boxed()
         } else {
             self.backend.metrics(window, queries)
         }

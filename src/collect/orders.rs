@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::backend::MAX_QUERIES;
 use crate::{
     model::{
-        Aspect, DAY, Focus, HOUR, MINUTE, Metrics, Reply, Resource, ResourceId, Seconds, Series, SeriesKey, Time,
-        Window,
+        Aspect, DAY, Focus, HOUR, Kind, MINUTE, Metric, Metrics, Reply, Resource, ResourceId, Seconds, Series,
+        SeriesKey, Time, Window,
     },
     services::{self, Query},
     signals::baseline,
@@ -17,7 +17,11 @@ const REVISED_FOR: Seconds = 20 * MINUTE;
 /// The minutes that are enough to see that busy work is going well.
 const GLANCE: Seconds = 20 * MINUTE;
 const PULSE: Seconds = 5 * MINUTE;
-const PROBE_PERIOD: Seconds = 15 * MINUTE;
+pub const PROBE_PERIOD: Seconds = 15 * MINUTE;
+/// The past has no live counts, so there a queue's probe asks what it held as well.
+const STAND_INS_FOR_COUNTS: [Metric; 2] = [Metric::Visible, Metric::InFlight];
+/// The period in which the audit reads a rate that it only averages.
+const AUDIT_PERIOD: Seconds = 5 * MINUTE;
 /// The earlier days, with some hours more for a routine that drifts.
 const EARLIER_DAYS: Seconds = baseline::DAYS * DAY + 3 * HOUR;
 /// CloudWatch keeps one-minute points for this long, and five-minute points after that.
@@ -54,16 +58,21 @@ impl Order {
                     succeeded(aspect).filter(|_| !resource.is_glanced && !services::has_unread_series(resource));
                 (unread(since), MINUTE, services::wanted(resource))
             }
-            Aspect::Activity => (
-                unread(succeeded(aspect).max(succeeded(Aspect::Metrics))),
-                PROBE_PERIOD,
-                service.probe.iter().copied().map(SeriesKey::from).collect(),
-            ),
+            Aspect::Activity => {
+                (unread(succeeded(aspect).max(succeeded(Aspect::Metrics))), PROBE_PERIOD, probe(resource))
+            }
             Aspect::Pulse => (PULSE, MINUTE, services::pulse::keys(resource)),
             Aspect::EarlierDays => (EARLIER_DAYS, HOUR, services::keys_of(resource, service.routine)),
             Aspect::EarlierTraffic => (EARLIER_DAYS, MINUTE, services::keys_of(resource, service.traffic)),
             Aspect::History | Aspect::Comparison => {
                 (focus.detail?.max(Metrics::KEPT), period(focus.detail?, ago), services::wanted(resource))
+            }
+            Aspect::Audit => {
+                let metrics = services::audited(resource);
+                // A peak of sends shows only by the minute.
+                let (span, period) =
+                    if metrics.contains(&Metric::Sent) { (Metrics::FIRST_LOAD, MINUTE) } else { (HOUR, AUDIT_PERIOD) };
+                (span, period, metrics.into_iter().map(SeriesKey::from).collect())
             }
             Aspect::ShardMetrics => (15 * MINUTE, MINUTE, services::shard_keys(resource)),
             _ => return None,
@@ -96,10 +105,17 @@ impl Order {
                 metrics.iter().map(|(key, series)| (key.clone(), series.clone().shifted(self.ago))).collect(),
             ),
             Aspect::ShardMetrics => Reply::ShardMetrics(metrics),
+            Aspect::Audit => Reply::Audit(metrics),
             _ if self.is_glance => Reply::Glance(metrics),
             _ => Reply::Metrics(metrics),
         }
     }
+}
+
+fn probe(resource: &Resource) -> Vec<SeriesKey> {
+    let lacks_counts = resource.id.kind == Kind::Queue && resource.counts.is_none();
+    let own = services::service(resource.id.kind).probe.iter().copied();
+    own.chain(STAND_INS_FOR_COUNTS.into_iter().filter(|_| lacks_counts)).map(SeriesKey::from).collect()
 }
 
 /// Whether this is the first read of something that has had traffic within the last minutes.

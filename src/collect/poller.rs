@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{
     model::{
-        Aspect, Fact, Failure, Fault, Found, Kind, Reply, Resource, ResourceId, Snapshot, Survey, TargetId,
-        TargetLabel, Text, Time,
+        Aspect, Fact, Failure, Fault, Found, Kind, Reply, Resource, ResourceId, Survey, TargetId, TargetLabel, Text,
+        Time,
     },
     services::permissions,
 };
@@ -223,7 +223,7 @@ impl Poller {
     }
 
     /// Gives up on every call still out. Those that were needed have timed out, for this reason.
-    pub fn abandon(&mut self, snapshot: &Snapshot, reason: &str) {
+    pub fn abandon<'a>(&mut self, to_judge: impl Iterator<Item = &'a Resource>, reason: &str) {
         self.calls.clear();
         let late = |operation| Failure::new(operation, Fault::Timeout, reason);
         for (target, survey) in self.surveying.drain() {
@@ -235,8 +235,7 @@ impl Poller {
             };
             self.surveyed.push(Fact::Surveyed { target, survey, found: Found::Failed(late(operation)) });
         }
-        let unstarted = snapshot
-            .iter()
+        let unstarted = to_judge
             .filter(|it| it.verdict.is_loading() && it.settings.is_some())
             .map(|it| (it.id.clone(), Aspect::Metrics));
         for (id, aspect) in

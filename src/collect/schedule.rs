@@ -61,8 +61,9 @@ impl Schedule<'_> {
     pub fn aspects(&self, resource: &Resource, overview: Overview) -> impl Iterator<Item = (Aspect, Priority)> {
         let attention = plan::attention(resource, self.focus);
         let is_due = move |&aspect: &Aspect| {
-            let Some(interval) =
-                self.interval(resource, aspect, attention, overview).filter(|_| self.can_pay(aspect, attention))
+            let Some(interval) = self
+                .interval(resource, aspect, attention, overview)
+                .filter(|_| self.can_pay(aspect, attention) && self.serves_purpose(resource, aspect, overview))
             else {
                 return false;
             };
@@ -84,7 +85,22 @@ impl Schedule<'_> {
 
     /// Whether the first read of a resource's metrics may be of the last minutes only.
     pub fn may_glance(&self, overview: Overview) -> bool {
-        overview.is_large && !self.auditing && self.snapshot.mode != Mode::Past
+        overview.is_large && self.purpose != Purpose::Audit && self.snapshot.mode != Mode::Past
+    }
+
+    /// The audit judges settings, so it reads nothing that only a verdict needs.
+    fn serves_purpose(&self, resource: &Resource, aspect: Aspect, overview: Overview) -> bool {
+        let is_unsubscribed = || {
+            resource.id.kind == Kind::Topic
+                && resource.read(Aspect::Outlets).succeeded.is_some()
+                && resource.outlets.is_empty()
+        };
+        self.purpose != Purpose::Audit
+            || match aspect {
+                Aspect::Settings => resource.id.kind == Kind::Queue || !overview.has_many_streams,
+                Aspect::Audit | Aspect::Outlets | Aspect::Functions | Aspect::Sources | Aspect::Tags => true,
+                _ => aspect.is_metrics() && (services::has_doubtful_role(resource) || is_unsubscribed()),
+            }
     }
 
     fn can_pay(&self, aspect: Aspect, attention: Attention) -> bool {
@@ -139,6 +155,9 @@ impl Schedule<'_> {
                         .map(|(ago, range)| (ago, Some(orders::period(range, ago))));
                     resource.comparison.as_ref().map(|(ago, metrics)| (*ago, period(metrics))) != wanted
                 }
+                Aspect::Audit => services::audited(resource)
+                    .into_iter()
+                    .any(|metric| resource.audit_metrics.as_ref().is_none_or(|read| read.get(metric).is_none())),
                 Aspect::Functions => {
                     resource.function_names().len() != resource.functions.len()
                         && read.tried.is_none_or(|tried| self.now - tried > MINUTE)
@@ -160,6 +179,8 @@ impl Schedule<'_> {
         let detail = self.focus.detail.filter(|_| attention == Attention::Selected);
         let shows_shards = detail.is_some() && resource.stream().is_some_and(|stream| stream.shard_metrics);
         let (wanted, interval) = match aspect {
+            // The past is judged by today's settings, which are read once.
+            Aspect::Settings if self.snapshot.mode == Mode::Past => (kind.is_core(), Seconds::MAX),
             Aspect::Settings if kind == Kind::Queue => {
                 (true, pace.of(plan::counts_tier(resource, attention)).counts.into())
             }
@@ -193,6 +214,9 @@ impl Schedule<'_> {
             Aspect::Functions => {
                 (!resource.mappings.is_empty() && (is_close || self.auditing), if is_close { 2 * MINUTE } else { HOUR })
             }
+            Aspect::Audit => {
+                (self.auditing && !overview.is_sweeping && !services::audited(resource).is_empty(), slowed(HOUR))
+            }
             Aspect::Sources => (needs_sources(resource, overview), slowed(HOUR)),
             Aspect::Redrive => return redrive_interval(resource, is_close).map(slowed),
             Aspect::Workers => (
@@ -214,10 +238,10 @@ impl Schedule<'_> {
 
     fn is_probed(&self, resource: &Resource, attention: Attention, overview: Overview) -> bool {
         let is_first = resource.read(Aspect::Metrics).succeeded.is_none();
-        let audits_polls = self.auditing && resource.queue().is_some_and(|queue| queue.receive_wait == 0 || queue.fifo);
         let is_cheap = !overview.is_large && self.snapshot.has_watched_under(FIRST_LOAD, self.now);
-        // The past has no live counts to show that a queue has woken.
-        let wants_all = self.snapshot.mode == Mode::Past || (is_first && (is_cheap || audits_polls));
+        // Once the past has given a queue counts, only a full read keeps them up to date.
+        let is_past = self.snapshot.mode == Mode::Past && !(is_first && overview.is_large);
+        let wants_all = is_past || self.purpose == Purpose::Audit || (is_first && is_cheap);
         plan::is_probed(resource, attention)
             && !wants_all
             && !(resource.is_glanced && resource.verdict.wants.contains(&Aspect::Metrics))

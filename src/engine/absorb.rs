@@ -245,6 +245,7 @@ fn store(resource: &mut Resource, reply: &Reply, now: Time) {
         Reply::EarlierTraffic(metrics) => replace(&mut resource.earlier_traffic, metrics),
         Reply::History(metrics) => replace(&mut resource.history, metrics),
         Reply::ShardMetrics(metrics) => replace(&mut resource.shard_metrics, metrics),
+        Reply::Audit(metrics) => replace(&mut resource.audit_metrics, metrics),
         Reply::Shards(shards) => resource.shards.clone_from(shards),
         Reply::Readers(readers) => store_readers(resource, readers),
         Reply::Functions(functions) => resource.functions.clone_from(functions),

@@ -110,6 +110,7 @@ fn reply(resource: &Resource, aspect: Aspect) -> Option<Reply> {
         Aspect::Activity => Reply::Activity(resource.last_active),
         Aspect::EarlierDays => Reply::EarlierDays(resource.earlier_days.as_deref()?.clone()),
         Aspect::EarlierTraffic => Reply::EarlierTraffic(resource.earlier_traffic.as_deref()?.clone()),
+        Aspect::Audit => Reply::Audit(resource.audit_metrics.as_deref()?.clone()),
         Aspect::Readers => Reply::Readers(resource.readers.clone()),
         Aspect::Outlets => Reply::Outlets(resource.outlets.clone()),
         Aspect::Functions => Reply::Functions(resource.functions.clone()),

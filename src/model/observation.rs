@@ -140,6 +140,7 @@ pub enum Reply {
     Redrive(Option<Redrive>),
     Tags(Tags),
     Workers(Vec<Fleet>),
+    Audit(Metrics),
     Failed(Aspect, Failure),
 }
 
@@ -163,6 +164,7 @@ impl Reply {
             Self::Redrive(_) => Aspect::Redrive,
             Self::Tags(_) => Aspect::Tags,
             Self::Workers(_) => Aspect::Workers,
+            Self::Audit(_) => Aspect::Audit,
             Self::Failed(aspect, _) => *aspect,
         }
     }

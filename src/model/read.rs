@@ -36,6 +36,8 @@ pub enum Aspect {
     Tags,
     /// The services and groups that poll a queue.
     Workers,
+    /// The one or two series of a queue that the audit needs.
+    Audit,
 }
 
 impl Aspect {
@@ -51,6 +53,7 @@ impl Aspect {
                 | Self::History
                 | Self::Comparison
                 | Self::ShardMetrics
+                | Self::Audit
         )
     }
 

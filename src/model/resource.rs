@@ -91,6 +91,7 @@ pub struct Resource {
     /// The metrics of so many seconds ago, moved forward to now.
     pub comparison: Option<(Seconds, Arc<Metrics>)>,
     pub shard_metrics: Option<Arc<Metrics>>,
+    pub audit_metrics: Option<Arc<Metrics>>,
 
     pub shards: Vec<Text>,
     /// The fan-out readers that are registered.
@@ -141,6 +142,7 @@ impl Resource {
             earlier_traffic: None,
             history: None,
             shard_metrics: None,
+            audit_metrics: None,
             shards: Vec::new(),
             readers: Vec::new(),
             seen_readers: Vec::new(),

@@ -2,7 +2,7 @@
 
 use super::{has_unread_series, service};
 use crate::{
-    model::{Aspect, Fault, Freshness, HOUR, Kind, MINUTE, Resource, Rule, Settings, Snapshot, Survey},
+    model::{Aspect, Fault, Freshness, HOUR, Kind, MINUTE, Mode, Resource, Rule, Seconds, Settings, Snapshot, Survey},
     rules::{Assessment, Case, Policy},
 };
 
@@ -41,6 +41,9 @@ fn of_counts(resource: &Resource, world: &Snapshot) -> Freshness {
     let has_settings = service(resource.id.kind).operation(Aspect::Settings).is_some()
         || matches!(resource.settings.as_deref(), Some(Settings::Rule(_) | Settings::Pipe(_)));
     let freshness = match resource.id.kind {
+        Kind::Queue | Kind::Stream if world.mode == Mode::Past && read.tried.is_some() => {
+            read.freshness(world.now, Seconds::MAX)
+        }
         Kind::Queue => read.freshness(world.now, world.max_age(|cadence| cadence.counts)),
         // Describing a stream is paced by a small quota. Its readers are found in bulk, and its lag needs nothing else.
         Kind::Stream if read.tried.is_none() && has_found_readers(resource, world) => Freshness::Fresh,

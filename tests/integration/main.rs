@@ -9,6 +9,7 @@ mod diagnoses;
 mod docs;
 mod faults;
 mod incident;
+mod large;
 mod live;
 mod long_runs;
 mod moto;

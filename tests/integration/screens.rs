@@ -1,9 +1,13 @@
 //! Every screen, drawn from the demo at a fixed moment.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use queuewatch::{
+    app::{Command, Session},
     collect::Purpose,
     digest::Digest,
     model::{Severity, Snapshot, Verdict},
@@ -12,9 +16,15 @@ use queuewatch::{
 };
 use strum::IntoEnumIterator;
 
-use crate::support::simulated::{app, draw, press, report, text};
+use crate::support::simulated::{app, draw, paused, press, setup, text};
 
-static DEMO: LazyLock<Snapshot> = LazyLock::new(|| report(sim::demo(), 1, Purpose::Audit));
+static DEMO: LazyLock<Snapshot> = LazyLock::new(|| {
+    paused(async {
+        let mut session = Session::new(setup(sim::demo(), 1, 1.0), Purpose::Report, Vec::new());
+        session.obey(Command::Audit);
+        session.complete(Duration::from_mins(1)).await.clone()
+    })
+});
 
 const SCREENS: [(&str, &str); 19] = [
     ("overview", ""),
@@ -75,6 +85,15 @@ fn an_incident_over_an_hour_old_keeps_its_hours() {
     let mut app = app(&DEMO);
     app.show(changed("orders", |verdict| verdict.findings.iter_mut().for_each(|it| it.since = DEMO.now - 6360)));
     assert!(text(&app, 90, 24).contains(" 1h46m "));
+}
+
+#[test]
+fn a_fact_that_is_cut_off_ends_in_an_ellipsis() {
+    let mut app = app(&DEMO);
+    app.show(changed("orders", |verdict| {
+        verdict.findings.iter_mut().for_each(|it| it.summary = "word ".repeat(300).as_str().into())
+    }));
+    assert!(text(&app, 160, 36).contains("word…"));
 }
 
 #[test]

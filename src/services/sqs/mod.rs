@@ -7,7 +7,7 @@ mod role;
 
 pub use arrivals::returned as returned_letters;
 pub use queue::divergence_history;
-pub use role::role;
+pub use role::{has_doubtful_role, role};
 
 use super::{Chart, Service, Setting, Spec, url_part};
 use crate::model::{
@@ -75,6 +75,14 @@ fn wanted(queue: &Resource) -> Vec<SeriesKey> {
         metrics.extend([Metric::QuietAge, Metric::QuietVisible]);
     }
     metrics.into_iter().map(SeriesKey::from).collect()
+}
+
+/// The metrics that the audit's checks need, given the queue's settings.
+pub fn audited(queue: &Resource) -> Vec<Metric> {
+    let Some(settings) = queue.queue() else { return Vec::new() };
+    let polls_short = settings.receive_wait == 0 && !queue.is_dead_letter_queue();
+    let has_low_quota = settings.fifo && !settings.high_throughput;
+    polls_short.then_some(EmptyReceives).into_iter().chain(has_low_quota.then_some(Sent)).collect()
 }
 
 fn settings(resource: &Resource) -> Vec<Setting> {

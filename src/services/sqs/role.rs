@@ -29,6 +29,11 @@ pub fn is_named_as_dlq(queue: &Resource) -> bool {
     queue.dead_letter_sources().next().is_some() || !queue.failing_functions.is_empty()
 }
 
+/// Whether only its metrics can tell if it is the DLQ that its name or tags say it is.
+pub fn has_doubtful_role(queue: &Resource) -> bool {
+    queue.id.kind == Kind::Queue && looks_like_dlq(queue) && !is_named_as_dlq(queue)
+}
+
 fn looks_like_dlq(queue: &Resource) -> bool {
     has_dlq_word(&queue.id.name) || queue.tag(&TAGS).is_some_and(|value| has_dlq_word(value))
 }

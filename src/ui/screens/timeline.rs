@@ -64,10 +64,16 @@ pub fn draw_latest(view: &View, area: Rect, buffer: &mut Buffer) {
             _ => event.text.clone(),
         };
         let room = usize::from(area.width).saturating_sub("00:00  ".len());
-        let name = widgets::shorten(name(view, event), room.saturating_sub(what.len()).max(room * 2 / 3));
-        let what = Some(widgets::fit(&what, room.saturating_sub(name.chars().count())))
-            .filter(|what| !what.is_empty())
-            .unwrap_or_else(|| event.change.to_string());
+        // What was raised matters as much as where. Other events are told well enough by one word.
+        let is_raised = event.change == Change::Raised;
+        let least = if is_raised { room / 2 } else { room * 2 / 3 };
+        let name = widgets::shorten(name(view, event), room.saturating_sub(what.len()).max(least));
+        let room = room.saturating_sub(name.chars().count());
+        let what = match widgets::fit(&what, room) {
+            words if !words.is_empty() => words,
+            _ if is_raised => widgets::truncate(&what, room),
+            _ => event.change.to_string(),
+        };
         let name = if name.is_empty() { name } else { name + " " };
         Line::from(vec![
             view.span(view.look.zone.format(event.happened(), "%H:%M "), Ink::Muted),

@@ -11,6 +11,8 @@ use ratatui::{
 use super::{Cursor, fit, frame, shorten, truncate};
 use crate::ui::{Ink, view::View};
 
+const SHORTEST_NAME: u16 = 8;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Fit {
     Text,
@@ -35,12 +37,15 @@ impl Column {
 
     /// Wide enough for the longest name, within reason.
     pub fn name(longest: usize) -> Self {
-        Self { fit: Fit::Name, ..Self::text("NAME", longest.clamp(8, 22) as u16, longest.clamp(12, 80) as u16) }
+        Self {
+            fit: Fit::Name,
+            ..Self::text("NAME", longest.clamp(SHORTEST_NAME.into(), 22) as u16, longest.clamp(12, 80) as u16)
+        }
     }
 
     /// Makes expendable columns go before a name this long is cut, within reason.
     pub fn at_least(self, width: usize) -> Self {
-        Self { least: width.clamp(8, 25) as u16, ..self }
+        Self { least: width.clamp(SHORTEST_NAME.into(), 25) as u16, ..self }
     }
 
     pub const fn number(title: &'static str, width: u16) -> Self {
@@ -64,6 +69,11 @@ fn widths(columns: &[Column], available: u16) -> Vec<u16> {
                 .filter(|(_, column)| column.expendable == rank)
                 .for_each(|(width, _)| *width = 0);
         }
+    }
+    // A name can be shortened and still be known, but the last column would only be cut off.
+    let excess = used(&widths).saturating_sub(available);
+    if let Some((width, _)) = widths.iter_mut().zip(columns).find(|(_, column)| column.fit == Fit::Name) {
+        *width = width.saturating_sub(excess).max(SHORTEST_NAME);
     }
     let mut spare = available.saturating_sub(used(&widths));
     for (width, column) in widths.iter_mut().zip(columns).filter(|(width, _)| **width > 0) {
@@ -143,5 +153,16 @@ fn row(columns: &[Column], widths: &[u16], cells: Vec<Span>, name_style: Style, 
         };
         text.render(area, buffer);
         x = x.saturating_add(width + 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expendable_columns_go_first_and_then_the_name_gives_way() {
+        let columns = [Column::name(20), Column::number("FOR", 5).expendable(1), Column::text("OUTLOOK", 11, 11)];
+        assert_eq!([39, 33, 30].map(|room| widths(&columns, room)), [[20, 5, 11], [20, 0, 11], [17, 0, 11]]);
     }
 }
