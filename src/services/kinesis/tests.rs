@@ -37,6 +37,10 @@ fn incidents() -> Vec<(Rule, Scene)> {
         ),
         (Rule::StreamLagging, stream().series(IteratorAge, "1*40 57..1140*20").series(ReadRecords, "60000*40 3000*20")),
         (Rule::StreamLagging, fan_out("1*30 30..900*30")),
+        (
+            Rule::StreamLagging,
+            lagging().series(ReadRecords, "60000*30 30000*30").series(IncomingRecords, "60000*55 20000*5"),
+        ),
         (Rule::ProducersSilent, stream().series(IncomingRecords, "60000*40 _*20")),
     ]
 }
@@ -58,6 +62,10 @@ fn look_alikes_are_named_and_stay_calm() {
         (None, stream().series(IteratorAge, "1*55 60 120 110 50 1")),
         (Some(Healthy::CatchingUp), stream().series(IteratorAge, "4540..1000*60")),
         (Some(Healthy::CatchingUp), lagging().series(ReadRecords, "60000*30 120000*30")),
+        (
+            Some(Healthy::CatchingUp),
+            stream().series(IteratorAge, "1*30 _*28 1830 1590").series(ReadRecords, "60000*30 _*28 300000*2"),
+        ),
         (Some(Healthy::Spike), stream().series(IteratorAge, "1*58 74000 1")),
         (Some(Healthy::ThrottledReads), stream().series(ReadThrottleShare, "0.2*60")),
         (Some(Healthy::Unread), stream().series(IteratorAge, "_").series(ReadRecords, "_")),
@@ -82,6 +90,12 @@ fn a_reader_that_fell_silent_while_behind_has_not_recovered() {
     let forgotten = stream().series(IteratorAge, "_").series(ReadRecords, "_").series(IncomingRecords, "_");
     let verdict = forgotten.after(lagging().verdict()).settled();
     assert_eq!((verdict.cause().unwrap().rule, verdict.state), (Rule::StreamLagging, State::Warning));
+}
+
+#[test]
+fn a_stuck_reader_that_misses_a_minute_is_not_called_slow() {
+    let paused = stream().series(IteratorAge, "1*40 60..1080*18 _*2").series(ReadRecords, "60000*40 45000*18 _*2");
+    assert_eq!((paused.diagnosis(), paused.verdict().state), (None, State::Critical));
 }
 
 #[test]

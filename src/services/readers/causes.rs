@@ -264,13 +264,17 @@ fn gains_with_the_clock(reader: &Reader) -> Condition {
     at_least("seconds of lag gained each second", reader.trend, needed)
 }
 
+fn still_polls(reader: &Reader) -> bool {
+    reader.silent == 0 || reader.routine_pause.is_some()
+}
+
 pub fn shard_stuck(reader: &Reader) -> Outcome {
     behind_when(
         reader,
         [
             gains_with_the_clock(reader),
             at_least("the lag", reader.lag_now(), STUCK_LAG).seconds(),
-            holds("it still polls", reader.silent == 0 || reader.routine_pause.is_some()),
+            holds("it still polls", still_polls(reader)),
         ],
     )
     .then(|| {
@@ -307,7 +311,7 @@ Report::new(reader.urgency(), reader.onset, format!("{} of reads are throttled, 
 pub fn stream_lagging(reader: &Reader) -> Outcome {
     // A stuck shard looks the same at first, so this waits until the two can be told apart.
     let is_clear = reader.lag.minutes_since(reader.onset) > RISING_MINUTES + 1
-        && (!gains_with_the_clock(reader).is_met() || reader.lag_now() >= STUCK_LAG);
+        && (!gains_with_the_clock(reader).is_met() || (reader.lag_now() >= STUCK_LAG && still_polls(reader)));
     behind_when(reader, [holds("it has been behind for long enough to tell why", is_clear)]).then(|| {
         Report::new(reader.urgency(), reader.onset, format!("{} reads too slowly to catch up", reader.title()))
             .because(flow(reader))

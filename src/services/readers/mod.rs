@@ -70,7 +70,9 @@ pub fn assess(readers: &[Reader]) -> Assessment {
         .fold(f64::NAN, f64::min);
     let excuse = shown
         .iter()
-        .filter(|reader| reader.is_late().is_met() || reader.routine_pause.is_some())
+        .filter(|reader| {
+            reader.is_late().is_met() || reader.lag_now() >= reader.late() || reader.routine_pause.is_some()
+        })
         .find_map(|reader| reader.excuse);
     let first_loss_at = readers.iter().filter_map(|reader| reader.forecast.first_loss_at).min();
     let assessment = Assessment {

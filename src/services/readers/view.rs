@@ -137,8 +137,11 @@ impl<'a> Reader<'a> {
         let minutes = routine_pause
             .map(|pause| PAUSES * pause)
             .or(Some(lag.minutes_since(onset)).filter(|&minutes| (3..10).contains(&minutes)));
+        // A lag that is only held over a short gap would seem to have levelled off.
+        let seen =
+            lag.before(if gone_since.is_none() && routine_pause.is_none() && silent < missed { silent } else { 0 });
         let mut reader = Self {
-            trend: minutes.map_or_else(|| lag.trend(), |minutes| lag.recent(minutes).slope() / MINUTE),
+            trend: minutes.map_or_else(|| seen.trend(), |minutes| seen.recent(minutes).slope() / MINUTE),
             routine_lag: [days.passing_at_this_hour(raw.before(silent)), days.brief(BRIEF), recent].peak(),
             excuse: None,
             forecast: Forecast::default(),
@@ -211,9 +214,11 @@ impl<'a> Reader<'a> {
 
     pub fn direction(&self) -> Trend {
         let copies = if self.name.is_some() { 1.0 } else { self.copies_before(self.onset) };
-        let outpaces_writes = copies > 0.5
-            && self.routine_pause.is_none()
-            && self.records.recent(3).total() > OUTPACING * copies * self.stream.incoming.recent(3).total();
+        // A lull in the writes proves nothing: the reader must also beat the rate at which they usually come.
+        let (read, incoming) = (self.records.recent(3).mean(), &self.stream.incoming);
+        let to_beat =
+            (OUTPACING * incoming.recent(3).mean()).max(incoming.until(self.onset).recent(STEADY_MINUTES).median());
+        let outpaces_writes = copies > 0.5 && self.routine_pause.is_none() && read > copies * to_beat;
         let has_turned = self.lag.recent(2).change() < -CAUGHT_UP / 2.0 && self.routine_pause.is_none();
         match self.trend {
             _ if self.gone_since.is_some() => Trend::Growing,
