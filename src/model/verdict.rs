@@ -131,6 +131,7 @@ pub struct Vitals {
     pub trend: Trend,
     /// Dead letters in the last quarter of an hour.
     pub arrivals: Option<f64>,
+    pub last_arrival: Option<Time>,
     /// The share of a stream's write capacity, or of a quota, that is in use.
     pub utilisation: Option<f64>,
 }

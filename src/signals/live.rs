@@ -5,6 +5,8 @@ use crate::model::{Sample, Samples, Seconds, Time};
 
 /// Samples this close together can outvote a stale one between them.
 const NEIGHBOURLY: Seconds = 45;
+/// A fall that is undone within this time was no fall.
+const DIP: Seconds = 15;
 /// A rate needs this many samples, or else two that are further apart than a reply can be stale.
 const FEWEST_FOR_A_RATE: usize = 3;
 /// The rate is taken over the last minute, unless this many of the latest samples show that it has turned.
@@ -26,7 +28,7 @@ pub struct Spell {
 
 impl Live {
     pub fn new(samples: &Samples) -> Self {
-        let raw = samples.all();
+        let raw = &samples.all()[..samples.all().len() - usize::from(samples.doubts_latest())];
         let mut steadied = raw.to_vec();
         for (sample, [before, own, after]) in steadied.iter_mut().skip(1).zip(raw.array_windows()) {
             if after.at - before.at <= NEIGHBOURLY {
@@ -73,8 +75,18 @@ impl Live {
 
     /// Seconds since a consumer was last seen to take something: more went in flight, or fewer were left waiting.
     pub fn untaken_for(&self) -> Option<f64> {
-        let was_taken =
-            |[before, after]: &&[Sample; 2]| after.in_flight > before.in_flight || after.waiting < before.waiting;
+        // Two old replies close together outvote the good one between them, and leave a dip that the next counts undo.
+        let is_undone = |before: &Sample, after: &Sample| {
+            after.waiting > 0
+                && self
+                    .after(after.at)
+                    .iter()
+                    .take_while(|later| later.at - after.at <= DIP)
+                    .any(|later| later.waiting > before.waiting)
+        };
+        let was_taken = |[before, after]: &&[Sample; 2]| {
+            after.in_flight > before.in_flight || (after.waiting < before.waiting && !is_undone(before, after))
+        };
         let [_, taken] = self.0.array_windows().rfind(was_taken)?;
         Some((self.0.last()?.at - taken.at) as f64)
     }
@@ -131,6 +143,14 @@ mod tests {
         let live = every_five_seconds(&[0, 50, 100, 150, 200, 250, 0, 350, 400, 450]);
         assert_eq!(live.net_rate().round() as i64, 10);
         assert_eq!(live.spell(|sample| sample.waiting > 0), Some(Spell { at_least: 40.0, at_most: Some(45.0) }));
+    }
+
+    #[test]
+    fn a_dip_from_two_stale_replies_is_no_sign_of_a_consumer_and_a_fall_that_lasts_is() {
+        let untaken = |middle: [u64; 5]| {
+            every_five_seconds(&[&[0, 50, 100, 150, 200][..], &middle, &[500, 550]].concat()).untaken_for()
+        };
+        assert_eq!([untaken([50, 300, 100, 400, 450]), untaken([50, 60, 70, 80, 90])], [None, Some(30.0)]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! How many dead letters have come lately. A DLQ's sent count leaves them out, so they are worked out from its depth.
 
 use crate::{
-    model::{self, Aspect, Metric, Resource, Seconds, Time},
+    model::{self, Aspect, Metric, Resource, Samples, Seconds, Time},
     signals::{Frame, Live, MINUTE, Minutes, Span},
 };
 
@@ -14,12 +14,11 @@ const PINNED_TREND: f64 = 0.2;
 /// Deletes that exceed the fall in depth by under this share are taken as the same letters, counted unevenly.
 const DELETE_TOLERANCE: f64 = 0.1;
 
-/// How old a live count can be.
-const STALEST_COUNT: f64 = 60.0;
-
 pub struct Arrivals {
     pub count: f64,
     pub since: Time,
+    /// When the last came. Unknown if some came without raising the depth.
+    pub last: Option<Time>,
 }
 
 pub fn arrivals(dlq: &Resource, now: Time) -> Arrivals {
@@ -32,7 +31,7 @@ pub fn arrivals(dlq: &Resource, now: Time) -> Arrivals {
     let none_left = ages.recent(minutes).low() >= WINDOW as f64
         && deleted.recent(minutes + 1).total() == 0.0
         && ages.trend() > PINNED_TREND;
-    let (risen, since) = rises(&depths(dlq, &frame), now - WINDOW, none_left);
+    let (risen, run) = rises(&depths(dlq, &frame), now - WINDOW, none_left);
     let lookback =
         if now - frame.read_at < WINDOW { visible.minutes_since(now - WINDOW.max(unjudged)) } else { minutes };
     let hidden = returned(dlq).max(consumed(&frame, lookback)).max(expired(
@@ -44,7 +43,8 @@ pub fn arrivals(dlq: &Resource, now: Time) -> Arrivals {
     ));
     Arrivals {
         count: risen.max(hidden),
-        since: since.unwrap_or(if hidden > 0.0 { deleted.since(|count| count > 0.0) } else { now }),
+        last: run.map(|(_, last)| last).filter(|_| hidden == 0.0),
+        since: run.map_or(if hidden > 0.0 { deleted.since(|count| count > 0.0) } else { now }, |(began, _)| began),
     }
 }
 
@@ -72,9 +72,9 @@ fn depths(dlq: &Resource, frame: &Frame) -> Vec<Depth> {
     depths
 }
 
-/// What came over the high-water mark after `from`, and when the run of arrivals began.
+/// What came over the high-water mark after `from`, and when the run of arrivals began and ended.
 /// Messages in flight hold the mark up and never raise it, so neither a look at a letter nor a phantom count is an arrival.
-fn rises(depths: &[Depth], from: Time, none_left: bool) -> (f64, Option<Time>) {
+fn rises(depths: &[Depth], from: Time, none_left: bool) -> (f64, Option<(Time, Time)>) {
     let (mut mark, mut total, mut began, mut last_rise) =
         (depths.first().map_or(0.0, |depth| depth.2), 0.0, None, Time::default());
     for (index, &(at, waiting, _)) in depths.iter().enumerate() {
@@ -88,14 +88,14 @@ fn rises(depths: &[Depth], from: Time, none_left: bool) -> (f64, Option<Time>) {
             mark = mark.min(lately.take(within + 1).map(|depth| depth.2).fold(0.0, f64::max));
         }
     }
-    (total, began.filter(|_| total > 0.0))
+    (total, began.filter(|_| total > 0.0).zip(Some(last_rise)))
 }
 
 /// Letters that have come back during a redrive: those that wait beyond what it has left to move.
 pub fn returned(dlq: &Resource) -> f64 {
     let beyond = || {
         let (redrive, read_at) = (dlq.redrive.as_ref()?, dlq.read(Aspect::Redrive).succeeded?);
-        Some(dlq.waiting()? - redrive.left()? as f64 - STALEST_COUNT * redrive.rate(read_at)?)
+        Some(dlq.waiting()? - redrive.left()? as f64 - Samples::STALEST as f64 * redrive.rate(read_at)?)
     };
     beyond().map_or(0.0, |beyond| beyond.max(0.0).floor())
 }

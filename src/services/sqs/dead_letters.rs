@@ -91,6 +91,7 @@ pub fn assess(case: Case) -> Assessment {
             outgoing: rate(Metric::Deleted),
             net: known(case.live().net_rate()),
             arrivals: Some(arrived).filter(|&arrived| arrived > 0.0 || !is_unpublished),
+            last_arrival: dlq.arrivals.last,
             ..Vitals::default()
         },
         gauges: vec![reading(&dlq, &|_| case.now).gauge()],
@@ -186,7 +187,7 @@ impl Dlq<'_> {
 }
 
 fn filling(dlq: &Dlq) -> Outcome {
-    let (case, Arrivals { count: arrived, since }) = (dlq.case, &dlq.arrivals);
+    let (case, Arrivals { count: arrived, since, .. }) = (dlq.case, &dlq.arrivals);
     let outcome = when([at_least("dead letters in the last 15m", *arrived, 1.0)]).until(below(
         "dead letters in the last 15m",
         *arrived,
@@ -310,6 +311,13 @@ mod tests {
         assert_eq!(clean.forecast.drained_at, Some(now() + 200));
         let comes_back = |verdict: &Verdict| verdict.findings[0].advice.contains("not fixed yet");
         assert_eq!([&clean, &failing].map(comes_back), [false, true]);
+    }
+
+    #[test]
+    fn the_last_arrival_is_known_unless_letters_come_unseen() {
+        let stopped = dlq().series(Visible, "0*50 0..40*5 40*5").live("40*10 41*50", "0*60");
+        assert_eq!(stopped.verdict().vitals.last_arrival, Some(now() - 245));
+        assert_eq!(dlq().series(Visible, "0*60").series(Deleted, "0*50 2*10").verdict().vitals.last_arrival, None);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Causes of a backlog that consumers work on and do not clear.
 
-use super::{Queue, excuses::LONGEST_DRAIN, live};
+use super::{Queue, counts, excuses::LONGEST_DRAIN, live};
 use crate::{
     model::{
         Aspect, Mapping, Metric, Remedy, Seconds, Severity, Signal, Text, Trend,
@@ -90,9 +90,13 @@ fn capacity_needed(queue: &Queue) -> f64 {
 }
 
 fn capacity_advice(queue: &Queue) -> String {
-    known(capacity_needed(queue)).map_or("Nothing is being deleted, so check the consumers.".into(), |times| {
-        format!("{times:.1} times today's capacity would clear it in 30m.")
-    })
+    let unknown = if counts::has_just_resumed(&queue.live, &queue.past) {
+        "Consumers have just come back, so look again in a minute."
+    } else {
+        "Nothing is being deleted, so check the consumers."
+    };
+    known(capacity_needed(queue))
+        .map_or(unknown.into(), |times| format!("{times:.1} times today's capacity would clear it in 30m."))
 }
 
 /// Whether quiet tenants are seen to be served in time.
@@ -189,6 +193,10 @@ pub fn consumers_slow(queue: &Queue) -> Outcome {
         queue,
         [
             any_of("consumers have slowed", slower),
+            holds(
+                "they have not stopped",
+                queue.held() > 0.0 || queue.past.deleted.recent(1).latest() > 0.0 || queue.untaken_for < MINUTE,
+            ),
             above(
                 "deletes, as a share of the latest receives",
                 queue.past.deleted.recent(minutes.min(2)).total() / received.max(1.0),

@@ -20,6 +20,8 @@ const SLOWEST_TREND: f64 = 0.02;
 /// A fall is real once it is this many messages, within this many seconds.
 const SMALLEST_FALL: f64 = 3.0;
 const FALL_SPAN: Seconds = 120;
+/// A backlog that is this share under its recent peak is not growing, whatever its last few counts say.
+pub const OFF_ITS_PEAK: f64 = 0.05;
 /// CloudWatch's backlog must be worth this many seconds of traffic to be the reason for a high age.
 const TELLING_BACKLOG: f64 = 30.0;
 /// Consumers drain a backlog if they take this many times what arrives.
@@ -76,6 +78,12 @@ pub fn time_untaken(live: &Live, past: &History, now: Time) -> f64 {
     live.untaken_for().map_or(by_minutes, |seconds| seconds.min(by_minutes))
 }
 
+/// Whether messages are in flight, where CloudWatch's last minutes show no consumer at all.
+pub fn has_just_resumed(live: &Live, past: &History) -> bool {
+    live.latest().is_some_and(|last| last.in_flight > 0)
+        && past.in_flight.or_higher(&past.polls).recent(2).peak() == 0.0
+}
+
 /// The change in the backlog each second, and which way that is.
 pub fn direction(live: &Live, past: &History, usual: &Usual) -> (f64, Trend) {
     let (published, backlog) = (past.backlog.recent(2).latest(), live.latest().map_or(f64::NAN, Sample::backlog));
@@ -88,6 +96,7 @@ pub fn direction(live: &Live, past: &History, usual: &Usual) -> (f64, Trend) {
         (backlog - published).abs() > ENOUGH.max(0.1 * published) && (backlog - published) * by_minutes <= 0.0;
     let (net, fall) = match net {
         _ if !net.is_nan() => (net, live.fall(FALL_SPAN)),
+        _ if has_just_resumed(live, past) && backlog >= published => return (f64::NAN, Trend::Steady),
         _ if has_left || backlog - published > ENOUGH.max(published) => {
             ((backlog - published) / elapsed, published - backlog)
         }
@@ -96,10 +105,14 @@ pub fn direction(live: &Live, past: &History, usual: &Usual) -> (f64, Trend) {
         _ => (by_minutes, f64::NAN),
     };
     let has_fallen = past.backlog.recent(4).change() < 0.0 || backlog < published;
+    // CloudWatch's rates steady a noisy count, but they are minutes old, and the counts may have gone the other way since.
+    let is_off_its_peak = fall > SMALLEST_FALL.max(OFF_ITS_PEAK * backlog);
+    let is_at_its_peak = fall == 0.0 && live.watched_for() >= FALL_SPAN as f64;
     let trend = match net {
         _ if net <= -least && fall >= SMALLEST_FALL => Trend::Draining,
         _ if net >= least && !fall.is_nan() => Trend::Growing,
-        _ if past.outgoing > DRAINING_RATIO * past.incoming && has_fallen => Trend::Draining,
+        _ if past.outgoing > DRAINING_RATIO * past.incoming && has_fallen && !is_at_its_peak => Trend::Draining,
+        _ if is_off_its_peak => Trend::Steady,
         _ if past.incoming > DRAINING_RATIO * past.outgoing && past.backlog.recent(4).change() > 0.0 => Trend::Growing,
         _ => Trend::Steady,
     };

@@ -1,6 +1,6 @@
 //! Symptoms that the live counts show before CloudWatch can.
 
-use super::{Queue, history::JOB_TIMES};
+use super::{Queue, counts::OFF_ITS_PEAK, history::JOB_TIMES};
 use crate::{
     model::{
         Aspect, Metric, Seconds, Severity, Signal, Trend,
@@ -19,8 +19,6 @@ const SHORTEST_GROWTH: f64 = 130.0;
 const SMALLEST_BACKLOG: (f64, f64) = (20.0, 45.0);
 /// A burst puts more in flight. With under this share of the usual, it is no burst, and this many seconds are enough.
 const SHORT_HANDED: (f64, f64) = (0.75, 20.0);
-/// A backlog that is this share under its recent peak is not growing, whatever its last few counts say.
-const OFF_ITS_PEAK: f64 = 0.05;
 /// The seconds for which work in flight may be crowded.
 const SHORTEST_CROWDING: f64 = 40.0;
 /// The minutes before the onset in which a consumer must have been seen for its absence to be news.
@@ -153,6 +151,16 @@ mod tests {
         services::testing::*,
     };
 
+    fn stopped() -> Scene {
+        steady()
+            .series(Received, "600*40 0*20")
+            .series(Deleted, "600*40 0*20")
+            .series(EmptyReceives, "6*40 0*20")
+            .series(InFlight, "20*40 0*20")
+            .series(Visible, "0*40 600..12000*20")
+            .series(OldestAge, "2*40 60..1200*20")
+    }
+
     fn halted_for(samples: u32) -> Scene {
         steady().live(&format!("0*12 50..{}*{samples}", 50 * samples), &format!("20*12 0*{samples}"))
     }
@@ -183,6 +191,20 @@ mod tests {
     }
 
     #[test]
+    fn a_halt_that_is_still_within_its_slack_is_not_called_slow() {
+        let halted = steady()
+            .series(Received, "600*57 2 0*2")
+            .series(Deleted, "600*57 6 0*2")
+            .series(Visible, "0*57 600..1800*3")
+            .series(OldestAge, "2*57 60..180*3")
+            .live("0*2 50..3000*60", "20*2 0*60")
+            .earlier_days(OldestAge, &"2*20 280 2*3 ".repeat(7))
+            .verdict();
+        let rules = || halted.findings.iter().chain(&halted.pending).map(|it| it.rule);
+        assert!(rules().any(|rule| rule == Rule::ConsumersStopped) && rules().all(|rule| rule != Rule::ConsumersSlow));
+    }
+
+    #[test]
     fn the_margin_on_a_routine_pause_is_only_for_a_queue_that_has_paused() {
         let is_found = |in_flight| {
             steady()
@@ -203,17 +225,33 @@ mod tests {
 
     #[test]
     fn a_fix_is_a_recovery_and_its_wake_has_no_new_cause() {
-        let stopped = steady()
-            .series(Received, "600*40 0*20")
-            .series(Deleted, "600*40 0*20")
-            .series(EmptyReceives, "6*40 0*20")
-            .series(InFlight, "20*40 0*20")
-            .series(Visible, "0*40 600..12000*20")
-            .series(OldestAge, "2*40 60..1200*20");
-        let fixed =
-            stopped.clone().after(stopped.verdict()).live("13000..13500*11 12000..9000*3", "0*11 200*3").verdict();
+        let fixed = stopped().after(stopped().verdict()).live("13000..13500*11 12000..9000*3", "0*11 200*3").verdict();
         assert_eq!((fixed.is_recovering(), fixed.cause().unwrap().rule), (true, Rule::ConsumersStopped));
         assert!((25..45).contains(&(fixed.forecast.drained_at.unwrap() - now())));
+    }
+
+    #[test]
+    fn an_old_reply_neither_ends_a_pending_halt_nor_turns_a_recovery() {
+        let halted = steady().live("0*12 50..400*8 100", "20*12 0*9").verdict();
+        assert_eq!(
+            (halted.pending[0].rule, halted.vitals.waiting, halted.vitals.outgoing, halted.vitals.received),
+            (Rule::ConsumersStopped, Some(400.0), Some(0.0), Some(0.0))
+        );
+        let fixed = stopped().live("13000..13500*11 13000..9000*9 12500", "0*11 200*10").verdict();
+        assert_eq!((fixed.vitals.trend, fixed.vitals.received), (Trend::Draining, fixed.vitals.outgoing));
+    }
+
+    #[test]
+    fn consumers_that_have_just_come_back_are_not_called_worsening_at_a_cold_start() {
+        let verdict = stopped().counts(12_500, 20).verdict();
+        assert_eq!((verdict.vitals.trend, verdict.vitals.net), (Trend::Steady, None));
+        assert!(verdict.headline().unwrap().advice.contains("just come back"));
+    }
+
+    #[test]
+    fn a_short_stall_keeps_its_age_while_it_drains() {
+        let age = steady().live("0*6 50..900*18 800..500*4", "20*6 0*18 60*4").verdict().vitals.age;
+        assert_eq!(age, Some(50.0));
     }
 
     #[test]

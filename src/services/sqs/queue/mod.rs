@@ -192,11 +192,7 @@ fn vitals(queue: &Queue) -> Vitals {
         waiting: live.visible.map(|count| count as f64),
         in_flight: live.in_flight.map(|count| count as f64),
         incoming: per_second(past.incoming),
-        received: per_second(if queue.outgoing_now() > past.outgoing {
-            queue.outgoing_now()
-        } else {
-            past.received.rate()
-        }),
+        received: per_second(queue.received_now()),
         outgoing: per_second(queue.outgoing_now()),
         net: known(queue.net),
         trend: queue.trend,

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     model::{
-        HOUR, Metric, Remedy, Seconds, Severity, Signal,
+        HOUR, Metric, Remedy, Sample, Seconds, Severity, Signal,
         units::{age, count, exact_duration, percent, rate},
     },
     rules::{Condition, Outcome, Report, above, all_of, any_of, at_least, at_most, below, critical_if, holds, when},
@@ -290,13 +290,28 @@ fn cycling(queue: &Queue) -> Option<f64> {
         let on_own_lease = past.undeleted(0, minutes) / minutes as f64 * queue.visibility() / MINUTE;
         let lease = if on_own_lease >= OWN_LEASE { queue.visibility() } else { queue.visibility() / on_own_lease };
         // Ordinary retries show in the age. A message received three times drops out of it, or else ages with the clock.
-        let age_agrees = ages.peak() < OF_A_RETRY * lease || ages.slope() / MINUTE > super::backlog::WITH_THE_CLOCK;
+        // Those that come back on the queue's own lease also show that the consumer sets no longer one.
+        let is_own_retry = |age: f64| (OF_A_RETRY..=NEAR_LEASE.1).contains(&(age / queue.visibility()));
+        let has_own_retries = ages.count(is_own_retry) > 1 && ages.median() < OF_A_RETRY * queue.visibility() / 2.0;
+        let age_agrees = (ages.peak() < OF_A_RETRY * lease && !has_own_retries)
+            || ages.slope() / MINUTE > super::backlog::WITH_THE_CLOCK;
+        // As they were read, because smoothing takes a lone zero out.
+        let samples = queue.case.resource.samples.all();
         let was_emptied =
-            queue.live.after(past.backlog.back(minutes)).array_windows().any(|[a, b]| a.backlog() + b.backlog() == 0.0);
+            was_emptied(&samples[samples.partition_point(|sample| sample.at < past.backlog.back(minutes))..]);
 
         (is_steady && rest_works && age_agrees && !was_emptied && is_regular(past, minutes, backlog.low()))
             .then(|| if on_own_lease >= OWN_LEASE { on_own_lease.min(backlog.low()) } else { backlog.low() })
     })
+}
+
+/// A message that goes round is always there. Counts are approximate, so it takes two zeros together, or many apart.
+fn was_emptied(samples: &[Sample]) -> bool {
+    /// So many zeros, and this share of the counts, are more than a flicker.
+    const MANY: (usize, f64) = (3, 0.05);
+    let zeros = samples.iter().filter(|sample| sample.backlog() == 0.0).count();
+    samples.array_windows().any(|[a, b]| a.backlog() + b.backlog() == 0.0)
+        || (zeros >= MANY.0 && zeros as f64 >= MANY.1 * samples.len() as f64)
 }
 
 /// Messages that go round come back like clockwork, and failures by chance do not. The running total of repeats

@@ -266,6 +266,25 @@ fn an_age_that_hovers_at_its_threshold_does_not_flap() {
 }
 
 #[test]
+fn a_queue_that_is_often_seen_empty_has_no_poison_loop_and_one_stray_zero_hides_none() {
+    let diagnosis = |in_flight: &str| quiet().series(Received, "3*30 7*30").live("0*40", in_flight).diagnosis();
+    assert_eq!(diagnosis(&"2 3 0 1 2 ".repeat(8)), Some(Rule::RetryChurn));
+    assert_eq!(diagnosis("2*20 0 2*19"), Some(Rule::PoisonLoop));
+}
+
+#[test]
+fn rare_repeats_are_a_poison_loop_on_a_long_lease_unless_the_age_shows_ordinary_retries() {
+    let repeating = || quiet().series(Received, &"3*3 4 ".repeat(15));
+    assert_eq!(repeating().diagnosis(), Some(Rule::PoisonLoop));
+    assert_eq!(repeating().series(OldestAge, &"2*3 26 ".repeat(15)).diagnosis(), None);
+}
+
+#[test]
+fn a_cold_start_gives_no_fall_that_the_backlog_could_not_hold() {
+    assert_eq!(doubled().series(InFlight, "20*60").verdict().vitals.net, Some(0.0));
+}
+
+#[test]
 fn a_backlog_drains_at_the_difference_of_the_rates() {
     let forecast = draining().counts(360_000, 0).verdict().forecast;
     assert_eq!((forecast.drained_at, forecast.wait, forecast.first_loss_at), (Some(now() + 7200), Some(2400), None));

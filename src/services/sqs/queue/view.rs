@@ -144,9 +144,16 @@ impl<'a> Queue<'a> {
             self.building_for
         } else if self.held() == 0.0 && self.untaken_for.min(self.building_for) > published {
             self.untaken_for.min(self.building_for).min(self.late - 1.0).max(published)
+        } else if self.trend == Trend::Draining && self.building_for > published {
+            // The backlog is newer than CloudWatch's last word, and its oldest is as old as the rest took to arrive.
+            (MINUTE * self.waiting() / self.past.incoming).min(self.building_for).min(self.late - 1.0).max(published)
         } else {
             published
         }
+    }
+
+    fn is_untended(&self) -> bool {
+        self.trend == Trend::Growing && self.held() == 0.0 && self.untaken_for >= counts::WATCHED_ENOUGH
     }
 
     /// Deletes a minute. CloudWatch's figure stands unless the live counts show that it has stopped or changed since.
@@ -154,7 +161,7 @@ impl<'a> Queue<'a> {
         let (published, by_counts) = (self.past.outgoing, (self.past.incoming - self.net * MINUTE).max(0.0));
         match self.trend {
             _ if published.is_nan() => published,
-            Trend::Growing if self.held() == 0.0 && self.untaken_for >= counts::WATCHED_ENOUGH => 0.0,
+            _ if self.is_untended() => 0.0,
             Trend::Growing
                 if self.building_for >= counts::WATCHED_ENOUGH
                     && published >= self.past.incoming / counts::DRAINING_RATIO =>
@@ -162,6 +169,17 @@ impl<'a> Queue<'a> {
                 by_counts
             }
             Trend::Draining if self.waiting() > self.calm && published <= self.past.incoming => by_counts,
+            _ => published,
+        }
+    }
+
+    /// Receives a minute. They move with the deletes since CloudWatch's last word, unless work is piling up in flight.
+    pub fn received_now(&self) -> f64 {
+        let (published, outgoing) = (self.past.received.rate(), self.outgoing_now());
+        match outgoing - self.past.deleted.rate() {
+            _ if self.is_untended() && !published.is_nan() => 0.0,
+            change if change > 0.0 => published.max(outgoing),
+            change if change < 0.0 && self.crowded_for == 0.0 => (published + change).max(outgoing),
             _ => published,
         }
     }
