@@ -16,7 +16,7 @@ use crate::{
     collect::Purpose,
     digest::Digest,
     model::{
-        Aspect, Fault, Focus, Freshness, Kind, MINUTE, Resource, Seconds, Snapshot, State, Target, Time,
+        Aspect, Fault, Focus, Freshness, Healthy, Kind, MINUTE, Resource, Seconds, Snapshot, State, Target, Time,
         units::{count, duration, roughly},
     },
 };
@@ -38,6 +38,7 @@ enum Standing {
 
 pub fn run(context: &Context, goal: Goal, lasting: Seconds) -> Result<ExitCode> {
     ensure!(context.options.at.is_none(), "the past does not change, so it cannot be waited for");
+    let achieved = if goal == Goal::Drained { "drained" } else { "healthy" };
     with_runtime(async {
         let deadline = Instant::now() + context.options.timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs_f64);
         let (wanted, setup) = (Wanted::parse(&context.patterns)?, connect::open(context, 1).await?.setup);
@@ -53,10 +54,10 @@ pub fn run(context: &Context, goal: Goal, lasting: Seconds) -> Result<ExitCode> 
             met_since = met_since.or(Some(snapshot.now)).filter(|_| matches!(standing, Standing::Met(_)));
             let words = match (standing, met_since) {
                 (Standing::Met(read), Some(since)) if read - since > lasting => {
-                    return Ok(progress.finish(&format!("it has held for {}", duration(lasting)), 0));
+                    return Ok(progress.finish(&format!("{achieved} for {}", duration(lasting)), 0));
                 }
                 (Standing::Met(_), since) => format!(
-                    "it holds, for {} of {}",
+                    "{achieved} for {} of {}",
                     duration(since.map_or(0, |since| snapshot.now - since)),
                     duration(lasting)
                 ),
@@ -135,10 +136,20 @@ fn undrained(queues: &[&Resource]) -> Option<String> {
 fn unhealthy(resources: &[&Resource], now: Time) -> Option<String> {
     resources.iter().find_map(|resource| {
         let verdict = &resource.verdict;
-        let finding = verdict.headline().filter(|finding| finding.is_alert()).or(verdict.pending.first())?;
+        let finding = verdict.headline().filter(|finding| finding.is_alert()).or(verdict.pending.first());
+        // One that is behind and gaining raises no alert, but is not yet what a deploy waits for.
+        let behind = verdict
+            .excuse
+            .map(|excuse| excuse.state)
+            .filter(|state| matches!(state, Healthy::Draining | Healthy::CatchingUp));
+        let words = match finding {
+            Some(finding) if finding.is_past() => "recovering".into(),
+            Some(finding) => finding.summary.to_string(),
+            None => behind?.words(),
+        };
         let estimate =
             verdict.forecast.drained_at.map(|at| format!("; done in {}", roughly(at.since(now)))).unwrap_or_default();
-        Some(format!("{}: {}{estimate}", resource.label, finding.summary))
+        Some(format!("{}: {words}{estimate}", resource.label))
     })
 }
 

@@ -4,12 +4,15 @@ use std::{cmp::Reverse, sync::Arc};
 
 use crate::{
     model::{
-        DAY, Finding, Freshness, Healthy, Remedy, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Time,
-        Trend,
+        DAY, Finding, Freshness, Healthy, MINUTE, Remedy, Resource, Rule, Seconds, Severity, Signal, Snapshot, State,
+        Time, Trend,
         units::{count, duration, percent, roughly},
     },
     services,
 };
+
+/// The share of the in-flight limit at which it has been reached. The count is approximate.
+const AT_THE_LIMIT: f64 = 0.99;
 
 #[derive(Clone)]
 pub struct Entry {
@@ -104,6 +107,11 @@ impl Entry {
         self.resource.verdict.pending.first().filter(|_| self.state < State::Unknown)
     }
 
+    /// Its state in four letters.
+    pub fn badge(&self) -> &'static str {
+        if self.pending().is_some() { "pend" } else { self.state.badge() }
+    }
+
     /// The member whose dead letters are being moved back.
     pub fn redriving(&self) -> Option<&Resource> {
         self.members().find(|member| member.redrive.is_some())
@@ -175,7 +183,7 @@ impl Entry {
                 None if resource.verdict.counts_freshness == Freshness::Stale => "stale".into(),
                 None => "no metrics".into(),
             },
-            _ if resource.verdict.is_recovering() => "recovering".into(),
+            _ if resource.verdict.is_recovering() || finding.is_clearing() => "recovering".into(),
             Rule::DlqFilling | Rule::DlqDepth if resource.redrive.is_some() => {
                 if services::returned_letters(resource) > 0.0 { "letters come back" } else { "redriving" }.into()
             }
@@ -199,13 +207,25 @@ impl Entry {
             _ if self.is_clearing() => "clearing".into(),
             _ if verdict.is_unseen() => String::new(),
             (Some(0), ..) => "losing data".into(),
+            _ if verdict.gauge(Signal::InFlight).is_some_and(|share| share.value >= Some(AT_THE_LIMIT)) => {
+                "at limit".into()
+            }
             (Some(left), _, Some(at)) if at - now < left => format!("done {}", roughly(at.since(now))),
             (Some(left), ..) => format!("loss {}", roughly(left)),
             (_, Some(at), _) => format!("full {}", roughly(at - now)),
             (.., Some(at)) => format!("done {}", roughly(at.since(now))),
+            _ if let Some(quiet) = self.no_dead_letter_for(now) => format!("none in {}", duration(quiet)),
             _ if verdict.state.is_trouble() => direction.into(),
             _ => self.recovered(now).map(|ago| format!("ok for {}", duration(ago))).unwrap_or_default(),
         }
+    }
+
+    /// How long it is since the last of a run of dead letters, if they are all that is wrong and seem to have stopped.
+    fn no_dead_letter_for(&self, now: Time) -> Option<Seconds> {
+        let filling = || self.members().filter(|it| it.verdict.finding(Rule::DlqFilling).is_some());
+        let lasts: Vec<Time> = filling().map(|it| it.verdict.vitals.last_arrival).collect::<Option<_>>()?;
+        let is_all = self.alerts().all(|it| it.resource.is_dead_letter_queue());
+        Some(now.since(lasts.into_iter().max()?)).filter(|&quiet| quiet >= MINUTE && is_all)
     }
 
     /// How long ago it left trouble, for half an hour after.

@@ -106,11 +106,6 @@ impl<'a> Group<'a> {
         plural(self.rows.len(), &noun) + &whose
     }
 
-    /// The commonest verdict.
-    pub fn words(&self) -> String {
-        tally(self.rows.iter().map(|row| row.words())).swap_remove(0).0
-    }
-
     /// `6 not deleting, 6 consumers slow`.
     pub fn verdicts(&self) -> String {
         let verdicts = tally(self.rows.iter().map(|row| row.words()));

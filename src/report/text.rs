@@ -82,7 +82,7 @@ fn row(digest: &Digest, entry: &Entry) -> [String; 11] {
     let absent = if resource.verdict.state == State::Unknown && kind == Kind::Queue { "?" } else { "-" };
     let show = |value: Option<f64>, words: fn(f64) -> String| value.map_or(absent.into(), words);
     [
-        entry.state.badge().into(),
+        entry.badge().into(),
         digest.title(resource),
         kind.to_string(),
         entry.words(),

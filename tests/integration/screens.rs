@@ -10,7 +10,7 @@ use queuewatch::{
     app::{Command, Session},
     collect::Purpose,
     digest::Digest,
-    model::{Severity, Snapshot, Verdict},
+    model::{Phase, Severity, Snapshot, Verdict},
     sim,
     ui::{Action, Effect, Input, Keys},
 };
@@ -91,9 +91,30 @@ fn an_incident_over_an_hour_old_keeps_its_hours() {
 fn a_fact_that_is_cut_off_ends_in_an_ellipsis() {
     let mut app = app(&DEMO);
     app.show(changed("orders", |verdict| {
-        verdict.findings.iter_mut().for_each(|it| it.summary = "word ".repeat(300).as_str().into())
+        verdict.findings.iter_mut().for_each(|it| it.summary = "word ".repeat(300).as_str().into());
     }));
     assert!(text(&app, 160, 36).contains("word…"));
+}
+
+#[test]
+fn a_row_says_what_is_happening_now() {
+    let row = |name: &str, change: fn(&mut Verdict), label: &str| {
+        let mut app = app(&DEMO);
+        app.show(changed(name, change));
+        text(&app, 120, 60).lines().find(|line| line.contains(label)).unwrap().to_owned()
+    };
+    let clearing = row(
+        "orders",
+        |verdict| verdict.findings.iter_mut().for_each(|it| it.phase = Phase::Clearing(DEMO.now)),
+        "CRIT orders",
+    );
+    assert!(clearing.contains("recovering") && clearing.contains("clearing"), "{clearing}");
+    assert!(
+        row("emails-dlq", |verdict| verdict.vitals.last_arrival = Some(DEMO.now - 420), "WARN emails")
+            .contains("none in 7m")
+    );
+    let full = |verdict: &mut Verdict| verdict.gauges.iter_mut().for_each(|gauge| gauge.value = Some(1.0));
+    assert!(row("search-index", full, "CRIT search-index").contains("at limit"));
 }
 
 #[test]

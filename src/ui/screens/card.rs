@@ -45,7 +45,7 @@ impl Card {
             number,
             words: [
                 view.span(meaning, Ink::Muted),
-                view.bold(group.map_or_else(|| entry.words(), Group::words).to_uppercase(), ink),
+                view.bold(entry.words().to_uppercase(), ink),
                 view.bold(outlook, Ink::Text),
             ],
         }

@@ -90,7 +90,7 @@ pub fn state(view: &View, entry: &Entry) -> Span<'static> {
         return view.span("…", Ink::Muted);
     }
     if entry.pending().is_some() {
-        return view.span("pend", Ink::Warning);
+        return view.span(entry.badge(), Ink::Warning);
     }
     view.acknowledged(entry)
         .map_or_else(|| view.badge(entry.state), |_| view.span(entry.state.badge().to_lowercase(), Ink::Muted))

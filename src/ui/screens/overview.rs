@@ -183,7 +183,7 @@ impl Overview {
             self.list.name_column(),
             Column::text("WHERE", place.min(24), 32).expendable(2),
             Column::text("KIND", 6, 8).expendable(5),
-            Column::text("VERDICT", 17, 21),
+            Column::text("VERDICT", 18, 21),
             Column::number("FOR", 5).expendable(1),
             Column::number("OLDEST", 6),
             Column::number("WAITING", 7),

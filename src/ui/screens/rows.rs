@@ -33,7 +33,7 @@ pub fn head(view: &View, group: &Group, is_opened: bool) -> Vec<Span<'static>> {
         ),
         view.span(view.digest.place(&worst.resource), Ink::Muted),
         view.span("group", Ink::Muted),
-        view.span(group.words(), tone),
+        view.span(worst.words(), tone),
         view.span(duration(view.now - group.incident.since), Ink::Muted),
         view.span(format!("{} {}", if is_opened { '▾' } else { '▸' }, words.join("; ")), Ink::Accent),
     ]

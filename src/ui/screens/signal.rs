@@ -37,7 +37,7 @@ pub fn value(view: &View, resource: &Resource, gauge: &Gauge) -> Span<'static> {
         signal => (gauge.value.map(|value| signal.unit().show(value)), resource.verdict.metrics_freshness),
     };
     // With no receives there is no share of them, and with no reader no lag.
-    let applies = !matches!(gauge.signal, Signal::Divergence | Signal::IteratorAge) || gauge.state == State::Unknown;
+    let applies = !matches!(gauge.signal, Signal::Divergence | Signal::IteratorAge) || gauge.state >= State::Unknown;
     cells::value(view, resource, text, freshness, applies)
 }
 
@@ -88,6 +88,7 @@ pub fn standing(gauge: &Gauge) -> String {
             .find_map(|severity| gauge.levels.of(severity).filter(crossed)),
         gauge.levels.first(),
     ) {
+        (None, _) if gauge.state.is_trouble() && gauge.value.is_some() && !is_floor => "clearing".into(),
         (Some(level), _) if is_floor => format!("{} or fewer", unit.show(level)),
         (Some(level), _) if unit == Unit::Count => format!("{} or more", unit.show(level)),
         (Some(level), _) => format!("over {}", unit.show(level)),

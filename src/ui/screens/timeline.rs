@@ -133,8 +133,12 @@ impl Screen for TimelineScreen {
         };
         widgets::table(view, &columns, (&self.cursor, self.events.len()), cells, table, buffer);
         let mut facts = Facts::new(view, words.width.saturating_sub(2), 0);
-        let severity = selected.finding.map(|(_, severity)| format!("{severity} ")).unwrap_or_default();
-        facts.add(&format!("{severity}seen at {}:", view.moment(selected.at)), &selected.text, Ink::Text);
+        let what = match (selected.change, selected.finding) {
+            (Change::Resolved | Change::Withdrawn, _) => selected.change.to_string(),
+            (_, Some((_, severity))) => format!("{severity}, seen"),
+            (_, None) => "seen".into(),
+        };
+        facts.add(&format!("{what} at {}:", view.moment(selected.at)), &selected.text, Ink::Text);
         widgets::lines(facts.lines, widgets::padded(words), buffer);
     }
 

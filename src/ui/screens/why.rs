@@ -123,7 +123,7 @@ fn finding(
         severity => view.badge(severity.into()),
     };
     let whose = if resource.id == entry.resource.id { String::new() } else { format!("{}: ", resource.label) };
-    let summary = format!("{whose}{}{}", if finding.is_past() { "earlier, " } else { "" }, finding.summary);
+    let summary = format!("{whose}{}{}", if finding.is_past() { "earlier: " } else { "" }, finding.summary);
     if !with_evidence {
         return facts.add_styled(badge, &view.span(summary, Ink::Text));
     }

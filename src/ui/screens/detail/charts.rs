@@ -1,10 +1,10 @@
-//! A resource's charts, as the services lays them out.
+//! A resource's charts, as its service lays them out.
 
 use ratatui::{buffer::Buffer, layout::Rect, text::Line, widgets::Widget};
 
 use crate::{
     digest,
-    model::{MINUTE, Metric, Metrics, Resource, SeriesKey, Signal, Time},
+    model::{MINUTE, Metric, Metrics, Resource, Seconds, Series, SeriesKey, Signal, Time},
     services,
     ui::{
         Ink,
@@ -82,12 +82,20 @@ fn annotate(view: &View, resource: &Resource, metric: Metric, chart: &mut Chart)
     chart.forecast = latest.zip(end).map(|((at, value), end)| [((at + MINUTE).min(view.now), value), end]);
 }
 
+/// The latest value, unless the series has stopped.
+fn current(series: &Series, now: Time) -> Option<f64> {
+    /// CloudWatch's delay, and the slowest usual pace at which the selection is read.
+    const OVERDUE: Seconds = 6 * MINUTE;
+    series.latest().filter(|&(at, _)| now - at <= series.period() + OVERDUE).map(|(_, value)| value)
+}
+
 /// Draws a chart in a box, with each trace's value at the cursor, or its latest.
 pub fn draw_chart(view: &View, title: &str, chart: &Chart, area: Rect, buffer: &mut Buffer) {
     let reading = |trace: &Trace| {
-        chart
-            .cursor
-            .map_or_else(|| trace.figure.or(trace.series.latest().map(|(_, value)| value)), |at| trace.series.at(at))
+        chart.cursor.map_or_else(
+            || trace.figure.or_else(|| current(&trace.series, view.now.min(chart.to))),
+            |at| trace.series.at(at),
+        )
     };
     let key = |trace: &Trace| {
         let value = reading(trace).map_or("?".into(), |value| chart.unit.show(value));
