@@ -9,8 +9,11 @@ const NEIGHBOURLY: Seconds = 45;
 const DIP: Seconds = 15;
 /// A rate needs this many samples, or else two that are further apart than a reply can be stale.
 const FEWEST_FOR_A_RATE: usize = 3;
-/// The rate is taken over the last minute, unless this many of the latest samples show that it has turned.
+/// The rate is taken over the last minute, unless the latest samples show that it has turned: this many, and those
+/// of this many seconds, by this many standard deviations.
 const TURN_SAMPLES: usize = 5;
+const TURN_SPAN: Seconds = 20;
+const DEVIATIONS: f64 = 3.0;
 const STEADY_SPAN: Seconds = 60;
 /// Samples older than this say nothing of the rate now.
 const OLDEST_FOR_A_RATE: Seconds = 20 * 60;
@@ -95,14 +98,17 @@ impl Live {
     pub fn net_rate(&self) -> f64 {
         let Some(last) = self.0.last() else { return f64::NAN };
         let usable = self.after(last.at - OLDEST_FOR_A_RATE);
-        let latest = &usable[usable.len().saturating_sub(TURN_SAMPLES)..];
+        let latest = &usable[usable.len().saturating_sub(TURN_SAMPLES.max(self.after(last.at - TURN_SPAN).len()))..];
         // Slow reads are too far apart for the older ones to count.
         let latest = &latest[latest.iter().rposition(|it| last.at - it.at > NEIGHBOURLY).unwrap_or(0)..];
         if latest.len() < FEWEST_FOR_A_RATE && last.at - latest[0].at < STEADY_SPAN / 4 {
             return f64::NAN;
         }
         let (short, long) = (median_slope(latest), median_slope(self.after(last.at - STEADY_SPAN)));
-        if (short - long).abs() < short.abs().max(long.abs()) / 2.0 { long } else { short }
+        // Messages come at random, so a slow queue takes a change of many of them to show a turn.
+        let (span, change) = ((last.at - latest[0].at) as f64, (short - long).abs());
+        let is_chance = change * span < DEVIATIONS * (long.abs() * span).sqrt();
+        if change < short.abs().max(long.abs()) / 2.0 || is_chance { long } else { short }
     }
 
     /// How far the backlog is under its highest level of the last `span`.
@@ -158,6 +164,12 @@ mod tests {
         let rising = (0..20).map(|step| 9000 + 50 * step);
         let live = every_five_seconds(&rising.chain([8450, 6950, 5450]).collect::<Vec<_>>());
         assert!((-300.0..-200.0).contains(&live.net_rate()), "{}", live.net_rate());
+    }
+
+    #[test]
+    fn a_few_quiet_seconds_on_a_slow_queue_are_no_turn() {
+        let live = every_five_seconds(&[0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 20, 20, 21, 21]);
+        assert!(live.net_rate() > 0.25, "{}", live.net_rate());
     }
 
     #[test]

@@ -123,7 +123,7 @@ fn new_queues_and_first_dead_letters_appear_while_running() {
     pty.shows(&["ok orders"]);
     server.account().set_counts("parked", 1, 0);
     server.account().set_counts("late-comer", 0, 0);
-    pty.shows(&["WARN orders queue DLQ +1 in 15m", "idle late-comer"]);
+    pty.shows(&["WARN orders DLQ +1 in 15m", "idle late-comer"]);
 }
 
 #[test]

@@ -84,12 +84,16 @@ pub fn has_just_resumed(live: &Live, past: &History) -> bool {
         && past.in_flight.or_higher(&past.polls).recent(2).peak() == 0.0
 }
 
+/// The slowest change in the backlog, each second, that is more than noise.
+pub fn least_trend(usual: &Usual) -> f64 {
+    (TREND_SHARE * usual.sent / MINUTE).max(SLOWEST_TREND)
+}
+
 /// The change in the backlog each second, and which way that is.
 pub fn direction(live: &Live, past: &History, usual: &Usual) -> (f64, Trend) {
     let (published, backlog) = (past.backlog.recent(2).latest(), live.latest().map_or(f64::NAN, Sample::backlog));
     let by_minutes = (past.incoming - past.outgoing) / MINUTE;
-    let least = (TREND_SHARE * usual.sent / MINUTE).max(SLOWEST_TREND);
-    let net = live.net_rate();
+    let (least, net) = (least_trend(usual), live.net_rate());
     // A cold start has one count, which is set against CloudWatch's last.
     let elapsed = live.latest().map_or(f64::NAN, |last| last.at.since(past.backlog.end).max(model::MINUTE) as f64);
     let has_left =

@@ -249,6 +249,17 @@ mod tests {
     }
 
     #[test]
+    fn growth_beyond_the_published_sends_is_put_down_to_the_producers() {
+        let vitals = steady().live("0*12 250..3000*12", "20*24").verdict().vitals;
+        assert_eq!([vitals.incoming, vitals.outgoing, vitals.net], [60.0, 10.0, 50.0].map(Some));
+    }
+
+    #[test]
+    fn work_that_piles_up_in_flight_is_growth() {
+        assert_eq!(steady().live("0*32", "0*12 50..1000*20").verdict().vitals.trend, Trend::Growing);
+    }
+
+    #[test]
     fn a_short_stall_keeps_its_age_while_it_drains() {
         let age = steady().live("0*6 50..900*18 800..500*4", "20*6 0*18 60*4").verdict().vitals.age;
         assert_eq!(age, Some(50.0));

@@ -150,10 +150,9 @@ pub fn assess(case: Case) -> Assessment {
     let assessment = Assessment {
         healthy: excuses::healthy(&queue),
         excuse: queue.excuse.filter(|_| queue.is_late().is_met()),
-        forecast: if queue.is_overtaken {
-            Forecast { drained_at: queue.forecast.drained_at, ..Forecast::default() }
-        } else {
-            queue.forecast
+        forecast: Forecast {
+            drained_at: queue.forecast.drained_at.filter(|_| !queue.has_paused_draining()),
+            ..if queue.is_overtaken { Forecast::default() } else { queue.forecast }
         },
         vitals: vitals(&queue),
         gauges: thresholds::gauges(&queue),
@@ -191,11 +190,11 @@ fn vitals(queue: &Queue) -> Vitals {
         age_trend: known(past.age.trend()).filter(|_| !queue.is_overtaken && queue.trend != model::Trend::Draining),
         waiting: live.visible.map(|count| count as f64),
         in_flight: live.in_flight.map(|count| count as f64),
-        incoming: per_second(past.incoming),
+        incoming: per_second(queue.incoming_now()),
         received: per_second(queue.received_now()),
         outgoing: per_second(queue.outgoing_now()),
         net: known(queue.net),
-        trend: queue.trend,
+        trend: if queue.has_paused_draining() { model::Trend::Steady } else { queue.trend },
         ..Vitals::default()
     }
 }

@@ -1,6 +1,7 @@
 use crate::{
     model::{
-        Aspect, Finding, Function, Healthy, Kind, Metric::*, Relation, Remedy, Rule, Severity, Signal, State, Verdict,
+        Aspect, Finding, Function, Healthy, Kind, Metric::*, Relation, Remedy, Rule, Severity, Signal, State, Trend,
+        Verdict,
     },
     rules::Level,
     services::testing::*,
@@ -288,6 +289,12 @@ fn a_cold_start_gives_no_fall_that_the_backlog_could_not_hold() {
 fn a_backlog_drains_at_the_difference_of_the_rates() {
     let forecast = draining().counts(360_000, 0).verdict().forecast;
     assert_eq!((forecast.drained_at, forecast.wait, forecast.first_loss_at), (Some(now() + 7200), Some(2400), None));
+}
+
+#[test]
+fn a_drain_that_the_counts_do_not_show_is_given_no_end() {
+    let level = draining().live("360001 360000*5", "20*6").verdict();
+    assert_eq!((level.vitals.trend, level.forecast.drained_at), (Trend::Steady, None));
 }
 
 #[test]

@@ -23,6 +23,8 @@ const SETTLED: f64 = 10.0 * MINUTE;
 const CROWDED: (f64, f64, f64) = (3.0, 20.0, 10.0);
 /// And at this many times its routine peak.
 const OVER_ROUTINE: f64 = 1.5;
+/// Growth of this many times the published sends is more than noise in either.
+const BEYOND_SENDS: f64 = 1.5;
 /// A share of failures under this is clean.
 pub const CLEAN_SHARE: f64 = 0.05;
 
@@ -115,7 +117,7 @@ impl<'a> Queue<'a> {
             trend,
         };
         queue.is_overtaken = counts::is_overtaken(&queue);
-        if queue.is_overtaken && queue.waiting() <= calm {
+        if queue.is_overtaken && queue.waiting() <= calm && crowded_for.max(0.0) == 0.0 {
             queue.trend = Trend::Steady;
         }
         queue.forecast = forecast::of(&queue);
@@ -152,6 +154,24 @@ impl<'a> Queue<'a> {
         }
     }
 
+    /// Whether only CloudWatch's rates say that it drains. They keep an excuse up through noise, but the counts must
+    /// agree before a recovery is shown.
+    pub fn has_paused_draining(&self) -> bool {
+        self.trend == Trend::Draining && self.live.net_rate() > -counts::least_trend(&self.usual)
+    }
+
+    /// Whether the backlog grows faster than CloudWatch's last sends could make it, even with no consumer.
+    fn have_sends_risen(&self) -> bool {
+        self.trend == Trend::Growing
+            && self.building_for >= counts::WATCHED_ENOUGH
+            && self.net * MINUTE > BEYOND_SENDS * self.past.incoming
+    }
+
+    /// Sends a minute.
+    pub fn incoming_now(&self) -> f64 {
+        if self.have_sends_risen() { self.net * MINUTE + self.outgoing_now() } else { self.past.incoming }
+    }
+
     fn is_untended(&self) -> bool {
         self.trend == Trend::Growing && self.held() == 0.0 && self.untaken_for >= counts::WATCHED_ENOUGH
     }
@@ -162,6 +182,7 @@ impl<'a> Queue<'a> {
         match self.trend {
             _ if published.is_nan() => published,
             _ if self.is_untended() => 0.0,
+            Trend::Growing if self.have_sends_risen() => published,
             Trend::Growing
                 if self.building_for >= counts::WATCHED_ENOUGH
                     && published >= self.past.incoming / counts::DRAINING_RATIO =>
@@ -302,7 +323,7 @@ impl<'a> Queue<'a> {
     pub fn flow(&self) -> Option<String> {
         let usual =
             known(self.usual.sent).map(|sent| format!(" (usually {} and {})", rate(sent), rate(self.usual.deleted)));
-        known(self.past.incoming).map(|incoming| {
+        known(self.incoming_now()).map(|incoming| {
             format!("{} in and {} out{}", rate(incoming), rate(self.outgoing_now()), usual.unwrap_or_default())
         })
     }
