@@ -181,12 +181,16 @@ impl Filter {
             return Vec::new();
         }
         let has_tags = snapshot.resources.is_empty() || all(|target| target.has_read(Survey::Tags));
-        let picks_nothing =
-            |filter: &Self| (has_tags || !filter.uses_tags()) && !snapshot.iter().any(|it| filter.admits(it));
-        let alternatives = self.alternatives.iter().map(|clause| Self::from_iter([clause.clone()]));
-        let mut unmatched: Vec<Self> = alternatives.filter(picks_nothing).collect();
-        unmatched.extend((unmatched.is_empty() && picks_nothing(self)).then(|| self.clone()));
-        unmatched.iter().map(Self::to_string).collect()
+        let picks_nothing = |uses_tags: bool, admits: &dyn Fn(&Resource) -> bool| {
+            (has_tags || !uses_tags) && !snapshot.iter().any(admits)
+        };
+        let unmatched =
+            self.alternatives.iter().filter(|clause| picks_nothing(clause.uses_tags(), &|it| clause.admits(it, &())));
+        let mut clauses: Vec<String> = unmatched.map(ToString::to_string).collect();
+        clauses.extend(
+            (clauses.is_empty() && picks_nothing(self.uses_tags(), &|it| self.admits(it))).then(|| self.to_string()),
+        );
+        clauses
     }
 
     /// The same without its terms on tags.
