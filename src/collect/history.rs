@@ -54,7 +54,7 @@ pub struct History {
     to: Time,
     surveys: Memory<Survey, Found>,
     replies: Memory<(ResourceId, Aspect), Reply>,
-    /// By period too.
+    /// A series is kept apart for each period that it is read in.
     series: Memory<(ResourceId, SeriesKey, Seconds), Arc<Series>>,
 }
 

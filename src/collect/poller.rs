@@ -223,6 +223,7 @@ impl Poller {
     }
 
     /// Gives up on every call still out. Those that were needed have timed out, for this reason.
+    /// So have the metrics of any resource in `to_judge` that still waits for its first verdict.
     pub fn abandon<'a>(&mut self, to_judge: impl Iterator<Item = &'a Resource>, reason: &str) {
         self.calls.clear();
         let late = |operation| Failure::new(operation, Fault::Timeout, reason);

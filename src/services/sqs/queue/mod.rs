@@ -7,6 +7,7 @@ mod fifo;
 mod forecast;
 mod history;
 mod live;
+mod present;
 mod repeats;
 mod routine;
 mod stalls;
