@@ -52,7 +52,7 @@ impl Connector {
     }
 
     async fn watches(&mut self, context: &Context, target: &TargetConfig) -> Result<Vec<Watch>> {
-        let (wanted, url) = (Wanted::parse(&context.patterns)?, context.options.endpoint_url.as_deref());
+        let (wanted, url) = (Wanted::of(context)?, context.options.endpoint_url.as_deref());
         let known = self
             .profiles
             .iter()
@@ -176,7 +176,7 @@ pub async fn open(context: &Context, demo_speed: u8) -> Result<Connection> {
 
 /// Works out the targets, without signing in.
 pub async fn prepare(context: &Context, demo_speed: u8) -> Result<Connection> {
-    let (config, wanted) = (&context.config, Wanted::parse(&context.patterns)?);
+    let (config, wanted) = (&context.config, Wanted::of(context)?);
     let (policies, spending) = (Arc::clone(&config.policies), config.spending);
     let mut setup = Setup {
         mode: Mode::Live,

@@ -75,7 +75,12 @@ pub fn rebuild(context: &Context, from: &str, stretch: &Stretch) -> Result<(Temp
                 progress.show(|| format!("rebuilding {}", zone.format(at, "%F %R %Z")));
             }
             drop(progress);
-            status::point_out_unmatched(context, session.snapshot(), true)
+            status::point_out_unmatched(context, session.snapshot(), true)?;
+            ensure!(
+                !session.snapshot().resources.is_empty(),
+                "nothing was found to look back on; check the Region and the profile"
+            );
+            Ok(())
         };
         let limit = context.options.timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs_f64);
         tokio::time::timeout(limit, steps)

@@ -41,7 +41,7 @@ fn report(context: &Context, snapshot: Snapshot, format: StatusFormat) -> Result
 }
 
 pub fn point_out_unmatched(context: &Context, snapshot: &Snapshot, is_fatal: bool) -> Result<()> {
-    match Wanted::parse(&context.patterns)?.unmatched(snapshot) {
+    match Wanted::of(context)?.unmatched(snapshot) {
         Some(complaint) if is_fatal => bail!(complaint),
         Some(complaint) => complain(&complaint),
         None => {}
@@ -60,9 +60,7 @@ pub fn require_something_read(digest: &Digest) -> Result<ExitCode> {
 pub fn check(context: &Context) -> Result<ExitCode> {
     let digest = Digest::new(Arc::new(connect::read_once(context, Purpose::Verdict)?));
     let (line, code) = check::line(&digest);
-    if let Some(complaint) = Wanted::parse(&context.patterns)?.unmatched(&digest.snapshot).filter(|_| code == 0) {
-        bail!(complaint);
-    }
+    point_out_unmatched(context, &digest.snapshot, code == 0)?;
     print(|out| writeln!(out, "{line}"))?;
     Ok(code.into())
 }

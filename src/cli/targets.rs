@@ -19,12 +19,14 @@ pub struct Wanted {
     filter: Filter,
     /// A URL whose host is not AWS's has no Region of its own.
     named: Vec<ResourceId>,
+    /// What `--tag` has narrowed the lists to.
+    tags: Filter,
 }
 
 impl Wanted {
-    pub fn parse(arguments: &[String]) -> Result<Self> {
+    pub fn of(context: &Context) -> Result<Self> {
         let (mut patterns, mut named) = (Vec::new(), Vec::new());
-        for argument in arguments.iter().map(|argument| argument.trim()) {
+        for argument in context.patterns.iter().map(|argument| argument.trim()) {
             if argument.starts_with("arn:") {
                 let id = ResourceId::from_arn(argument).filter(|id| id.kind.is_core() || id.kind == Kind::Topic);
                 named.push(id.ok_or_else(|| anyhow!("{argument:?} is not the ARN of a queue, a stream or a topic"))?);
@@ -37,7 +39,8 @@ impl Wanted {
                 patterns.push(Clause::loose(argument).map_err(|message| anyhow!(message))?);
             }
         }
-        Ok(Self { filter: patterns.into_iter().collect(), named })
+        let tags = context.options.tag.iter().cloned().map(Clause::from).collect();
+        Ok(Self { filter: patterns.into_iter().collect(), named, tags })
     }
 
     pub fn matches(&self, resource: &Resource) -> bool {
@@ -48,13 +51,17 @@ impl Wanted {
 
     /// Says so if a pattern matches nothing that was listed. It may be a mistyped command.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Option<String> {
-        let pattern = self.filter.unmatched(snapshot).into_iter().next()?;
+        let Some(pattern) = self.filter.unmatched(snapshot).into_iter().next() else {
+            let is_tag_unmatched = snapshot.resources.is_empty() && !self.tags.unmatched(snapshot).is_empty();
+            return is_tag_unmatched.then(|| format!("nothing matches --tag {}", self.tags));
+        };
+        let tags = if self.tags.is_empty() { String::new() } else { format!(" with --tag {}", self.tags) };
         let command = Cli::command()
             .get_subcommands()
             .map(|it| it.get_name().to_owned())
             .find(|name| strsim::damerau_levenshtein(name, &pattern) <= 1);
         let hint = command.map(|command| format!("; did you mean `queuewatch {command}`?")).unwrap_or_default();
-        Some(format!("nothing matches {pattern:?}{hint}"))
+        Some(format!("nothing matches {pattern:?}{tags}{hint}"))
     }
 
     pub fn regions(&self) -> impl Iterator<Item = &str> {

@@ -91,8 +91,7 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
     });
     let notifier = background.block_on(async { connect::notifier(&context, serving.is_some(), Arc::clone(&warn)) })?;
     let setup = background.block_on(connect::open(&context, 1))?.setup;
-    let (wanted, routes) =
-        (Wanted::parse(&context.patterns)?, serving.is_some().then(|| context.config.routes.clone()));
+    let (wanted, routes) = (Wanted::of(&context)?, serving.is_some().then(|| context.config.routes.clone()));
     let mut sinks: Vec<Box<dyn Sink>> =
         vec![notifier, Box::new(Commentary { lines, warn: Arc::clone(&warn), wanted, routes })];
     sinks.extend(connect::recorder(&context, &setup, serving.as_ref().map(|serving| serving.keep), Arc::clone(&warn))?);

@@ -41,7 +41,7 @@ pub fn run(context: &Context, goal: Goal, lasting: Seconds) -> Result<ExitCode> 
     let achieved = if goal == Goal::Drained { "drained" } else { "healthy" };
     with_runtime(async {
         let deadline = Instant::now() + context.options.timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs_f64);
-        let (wanted, setup) = (Wanted::parse(&context.patterns)?, connect::open(context, 1).await?.setup);
+        let (wanted, setup) = (Wanted::of(context)?, connect::open(context, 1).await?.setup);
         let sinks = connect::recorder(context, &setup, None, connect::complaining())?.into_iter().collect();
         let mut session = Session::new(setup, Purpose::Watch, sinks);
         session.obey(Command::Focus(Focus { is_on_everything: true, ..Focus::default() }));

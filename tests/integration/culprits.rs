@@ -189,6 +189,19 @@ fn a_report_and_a_replay_are_rebuilt_from_cloudwatch() {
 }
 
 #[test]
+fn a_mistyped_tag_or_an_unseen_stretch_gives_no_all_clear() {
+    let server = Server::start(Account::default().stopped("orders"));
+    let program = Program::against(&server.url);
+    let report = program.run("report --from 20m --tag team=paymnts");
+    assert!(report.code == 1 && report.stderr.contains("nothing matches --tag team=paymnts"), "{}", report.stderr);
+    assert!(program.run("status orders --tag team=paymnts").stderr.contains("\"orders\" with --tag team=paymnts"));
+    let check = program.run("check orders ordrs");
+    assert!(check.code == 2 && check.stderr.contains("nothing matches \"ordrs\""));
+    server.fault(|request| (request.operation == "GetMetricData").then(crate::support::server::denied));
+    assert!(program.run("report --from 20m").stdout.contains("Not everything could be seen"));
+}
+
+#[test]
 fn a_report_counts_dead_letters_that_came_and_went_between_two_points() {
     let server =
         Server::start(Account::default().busy("orders").queue("parked", 0, 0).dead_letters("orders", "parked"));

@@ -117,7 +117,7 @@ impl Dashboard {
         if context.options.wallboard {
             app.open_wallboard();
         }
-        let wanted = Wanted::parse(&context.patterns)?;
+        let wanted = Wanted::of(&context)?;
         let terminal = Terminal::open(context.config.mouse)?;
         Ok(Self {
             terminal,

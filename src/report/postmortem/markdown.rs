@@ -38,10 +38,16 @@ pub fn write(facts: &Postmortem, snapshot: &Snapshot, zone: Zone, is_torn: bool)
         Mode::Past => ("Rebuilt from CloudWatch's history", UNKNOWABLE),
     };
     let torn = if is_torn { " The recording is torn, and this report ends at the tear." } else { "" };
+    let blindness = page.blindness();
+    let blind = if blindness.is_empty() {
+        ""
+    } else {
+        "\n\nNot everything could be seen, so there may have been more trouble than this shows."
+    };
     let estimates = "Repeats, losses and dead letters are estimates, from what the counters leave unexplained. AWS counts none of them.";
     [
         format!(
-            "# Incident report\n\n{source} from {from} to {to} ({}), in {}.{demo}{torn}",
+            "# Incident report\n\n{source} from {from} to {to} ({}), in {}.{demo}{torn}{blind}",
             duration(snapshot.now - start),
             targets.join(", ")
         ),
@@ -53,7 +59,7 @@ pub fn write(facts: &Postmortem, snapshot: &Snapshot, zone: Zone, is_torn: bool)
         ) + "\n\n"
             + estimates,
         section("Time over threshold", &["Resource", "Finding", "Worst", "From", "To", "For"], page.findings()),
-        section("When we were blind", &["From", "To", "For", "What"], page.blindness()),
+        section("When we were blind", &["From", "To", "For", "What"], blindness),
         section("Timeline", &["Began", "Seen", "Resource", "Change", "Detail"], page.timeline()),
     ]
     .join("\n\n")
