@@ -41,8 +41,10 @@ pub fn judge(resource: &Resource, world: &Snapshot, policy: &Policy, occasion: O
         Some(_) => Freshness::Stale,
         None => Freshness::Unavailable,
     };
-    let is_from_counts =
-        metrics == Freshness::Unavailable && resource.metrics.newest().is_none() && assessment.counts_vouch;
+    // Counts that show trouble speak for a queue as well as those that show work.
+    let do_counts_speak = assessment.counts_vouch
+        || (assessment.vitals.net.is_some() && next.findings.iter().chain(&next.pending).any(Finding::is_alert));
+    let is_from_counts = metrics == Freshness::Unavailable && resource.metrics.newest().is_none() && do_counts_speak;
     let worst = if is_from_counts { case.counts } else { case.counts.max(metrics) };
     next.findings.extend((worst > Freshness::Loading).then(|| no_data(case, assessment.missing)));
     next.findings.sort_by(|a, b| a.key().cmp(&b.key()));

@@ -85,8 +85,15 @@ impl Digest {
     /// How many rows are in each state, worst first, without those still loading.
     pub fn tally(&self) -> Vec<(State, usize)> {
         let mut counts: Vec<_> = State::iter().map(|state| (state, 0)).collect();
-        self.rows().filter(|entry| !entry.is_loading()).for_each(|entry| counts[entry.state as usize].1 += 1);
+        self.rows()
+            .filter(|entry| !entry.is_loading() && entry.pending().is_none())
+            .for_each(|entry| counts[entry.state as usize].1 += 1);
         counts.into_iter().rev().filter(|&(_, count)| count > 0).collect()
+    }
+
+    /// The rows that look odd. The tally leaves them out.
+    pub fn pending(&self) -> usize {
+        self.rows().filter(|entry| entry.pending().is_some()).count()
     }
 
     pub fn loading(&self) -> usize {

@@ -23,6 +23,7 @@ pub fn status(out: &mut impl Write, digest: &Digest, policies: &Policies, zone: 
     };
     writeln!(out, "{mode}{}  {}", targets.join(", "), zone.format(now, "%F %T %Z"))?;
     let mut tally: Vec<String> = digest.tally().iter().map(|(state, count)| format!("{count} {state}")).collect();
+    tally.extend(Some(digest.pending()).filter(|&count| count > 0).map(|count| format!("{count} pending")));
     let folded = digest.entries.len() - digest.rows().count();
     tally.extend((folded > 0).then(|| format!("and {} on source rows", plural(folded, "DLQ"))));
     writeln!(

@@ -101,6 +101,10 @@ impl Live {
         let latest = &usable[usable.len().saturating_sub(TURN_SAMPLES.max(self.after(last.at - TURN_SPAN).len()))..];
         // Slow reads are too far apart for the older ones to count.
         let latest = &latest[latest.iter().rposition(|it| last.at - it.at > NEIGHBOURLY).unwrap_or(0)..];
+        // Equal counts are kept as the two ends of their run, which would be outvoted by those before it.
+        let is_flat =
+            |[first, last]: &&[Sample; 2]| first.backlog() - last.backlog() == 0.0 && last.at - first.at >= TURN_SPAN;
+        let latest = latest.last_chunk().filter(is_flat).map_or(latest, |run| &run[..]);
         if latest.len() < FEWEST_FOR_A_RATE && last.at - latest[0].at < STEADY_SPAN / 4 {
             return f64::NAN;
         }
@@ -134,7 +138,7 @@ fn median_slope(samples: &[Sample]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Counts;
+    use crate::{model::Counts, signals::known};
 
     fn every_five_seconds(waiting: &[u64]) -> Live {
         let mut samples = Samples::default();
@@ -170,6 +174,14 @@ mod tests {
     fn a_few_quiet_seconds_on_a_slow_queue_are_no_turn() {
         let live = every_five_seconds(&[0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 20, 20, 21, 21]);
         assert!(live.net_rate() > 0.25, "{}", live.net_rate());
+    }
+
+    #[test]
+    fn counts_that_have_stopped_moving_have_no_rate() {
+        assert_eq!(
+            known(every_five_seconds(&[0, 50, 100, 150, 200, 250, 250, 250, 250, 250, 250]).net_rate()),
+            Some(0.0)
+        );
     }
 
     #[test]

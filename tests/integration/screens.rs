@@ -118,6 +118,14 @@ fn a_row_says_what_is_happening_now() {
 }
 
 #[test]
+fn what_is_pending_is_not_counted_as_well() {
+    let mut app = app(&DEMO);
+    let odd = DEMO.alerts().next().unwrap().1.clone();
+    app.show(changed("analytics", |verdict| verdict.pending = vec![odd.clone()]));
+    assert!(text(&app, 160, 48).contains("17 ok  4 idle  1 pending"));
+}
+
+#[test]
 fn every_key_does_something_on_some_screen() {
     for action in Action::iter() {
         let key = Keys::default().of(action).next().unwrap();

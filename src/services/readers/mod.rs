@@ -83,7 +83,10 @@ pub fn assess(readers: &[Reader]) -> Assessment {
         forecast: Forecast { first_loss_at, ..worst.map(|reader| reader.forecast).unwrap_or_default() },
         vitals: Vitals {
             age: worst.and_then(Reader::measured),
-            age_trend: worst.and_then(|reader| known(reader.trend)),
+            // A lag that has just turned still has the trend of its rise.
+            age_trend: worst
+                .filter(|reader| reader.direction() != Trend::Draining || reader.trend < 0.0)
+                .and_then(|reader| known(reader.trend)),
             outgoing: known(slowest / MINUTE),
             trend: worst.map_or(Trend::Steady, Reader::direction),
             ..Vitals::default()

@@ -94,6 +94,11 @@ fn tally(view: &View) -> Line<'static> {
         .then(|| view.bold(format!("{}: ", plural(incidents, "incident")), Ink::Text))
         .into_iter()
         .chain(view.digest.tally().into_iter().flat_map(count))
+        .chain(
+            Some(view.digest.pending())
+                .filter(|&count| count > 0)
+                .map(|count| view.span(format!("{count} pending  "), Ink::Warning)),
+        )
         .chain([watched])
         .chain(folded)
         .collect()

@@ -217,12 +217,16 @@ impl List {
     fn sorted(&self, view: &View) -> Vec<Row> {
         let digest = &view.digest;
         let mut rows = Vec::new();
+        let lacks_cloudwatch = matches!(self.signal, Some(Signal::OldestAge | Signal::Divergence))
+            && digest.snapshot.iter().any(|it| it.verdict.is_from_counts);
         for (index, entry) in digest.entries.iter().enumerate().filter(|(_, entry)| entry.is_in_scope) {
             let verdict = &entry.resource.verdict;
             // That CloudWatch has nothing is said once, and not on every row.
-            let is_shown = |gauge: &Gauge| {
-                Some(gauge.signal) == self.signal && !(verdict.is_from_counts && gauge.state == State::Unknown)
+            let is_blank = |gauge: &Gauge| {
+                (verdict.is_from_counts && gauge.state == State::Unknown)
+                    || (lacks_cloudwatch && verdict.state == State::Idle && entry.resource.metrics.newest().is_none())
             };
+            let is_shown = |gauge: &Gauge| Some(gauge.signal) == self.signal && !is_blank(gauge);
             let gauges = verdict.gauges.iter().enumerate().filter(|(_, gauge)| is_shown(gauge));
             rows.extend(gauges.map(|(gauge, _)| Row(index, Some(gauge), Place::Alone)));
             rows.extend((self.signal.is_none() && !entry.is_folded).then_some(Row(index, None, Place::Alone)));

@@ -83,7 +83,7 @@ fn calm(entry: &Entry) -> String {
     match (entry.resource.verdict.healthy, entry.state) {
         (_, State::Unknown) => "the first reads are on their way".into(),
         (Some(healthy), _) => format!("{}: {}", healthy.words(), healthy.explanation()),
-        (None, State::Idle) => "nothing is waiting, and there has been no traffic lately".into(),
+        (None, State::Idle) => "nothing is waiting, and no traffic has been seen lately".into(),
         (None, _) if entry.resource.verdict.is_from_counts => "the live counts show nothing wrong".into(),
         (None, _) => "no rule or threshold finds anything wrong".into(),
     }

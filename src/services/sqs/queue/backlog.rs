@@ -86,7 +86,7 @@ fn outgoing(queue: &Queue) -> f64 {
 
 /// The multiple of today's throughput that would clear the backlog in time.
 fn capacity_needed(queue: &Queue) -> f64 {
-    (incoming(queue) + (queue.waiting() + queue.held()) / GOAL_MINUTES) / outgoing(queue)
+    (queue.incoming_now() + (queue.waiting() + queue.held()) / GOAL_MINUTES) / queue.outgoing_now()
 }
 
 fn capacity_advice(queue: &Queue) -> String {

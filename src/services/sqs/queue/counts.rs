@@ -71,11 +71,13 @@ pub fn time_over(live: &Live, count: fn(&Sample) -> u32, level: f64, minutes: &M
 }
 
 /// Seconds since a consumer was last seen to take a message, by the live counts or by CloudWatch.
-pub fn time_untaken(live: &Live, past: &History, now: Time) -> f64 {
+pub fn time_untaken(live: &Live, past: &History, lease: f64, now: Time) -> f64 {
     let received = past.frame.latest(Metric::Received);
     let idle = received.run(|count| count == 0.0 || count.is_nan());
     let by_minutes = if idle < received.len() { now.since(received.back(idle + 1)) as f64 } else { f64::INFINITY };
-    live.untaken_for().map_or(by_minutes, |seconds| seconds.min(by_minutes))
+    // A steady number in flight shows no taking, but a consumer held those at most a lease before they went.
+    let by_leases = live.spell(|sample| sample.in_flight == 0).and_then(|spell| spell.at_most).map(|gone| gone + lease);
+    live.untaken_for().into_iter().chain(by_leases).fold(by_minutes, f64::min)
 }
 
 /// Whether messages are in flight, where CloudWatch's last minutes show no consumer at all.

@@ -260,6 +260,18 @@ mod tests {
     }
 
     #[test]
+    fn once_a_backlog_has_gone_what_comes_in_goes_out() {
+        let vitals = stopped().live("3000..0*6 0*14", "200*6 20*14").verdict().vitals;
+        assert_eq!([vitals.incoming, vitals.received, vitals.outgoing], [Some(10.0); 3]);
+    }
+
+    #[test]
+    fn a_stall_is_dated_no_earlier_than_a_lease_before_the_last_work_in_flight() {
+        let verdict = Scene::new(Kind::Queue).queue(|_| ()).live("0*2 10..800*80", "4*66 0*16").verdict();
+        assert_eq!(now() - verdict.cause().unwrap().since, 110);
+    }
+
+    #[test]
     fn a_short_stall_keeps_its_age_while_it_drains() {
         let age = steady().live("0*6 50..900*18 800..500*4", "20*6 0*18 60*4").verdict().vitals.age;
         assert_eq!(age, Some(50.0));
@@ -271,7 +283,7 @@ mod tests {
         let [working, stalled, growing] =
             [counted("0*30", "4*30"), counted("0*10 15..300*20", "4*10 0*20"), counted("0*10 15..600*40", "4*50")];
         assert_eq!((working.state, working.is_from_counts), (State::Ok, true));
-        assert_eq!(stalled.headline().unwrap().rule, Rule::ConsumersStopped);
+        assert_eq!((rules(&stalled), stalled.is_from_counts), (vec![Rule::ConsumersStopped, Rule::Stalled], true));
         assert_eq!((growing.headline().unwrap().rule, growing.vitals.trend), (Rule::BacklogGrowing, Trend::Growing));
     }
 

@@ -1,6 +1,6 @@
 //! CloudWatch's figures, which are minutes old, brought up to now by the live counts.
 
-use super::{Queue, counts};
+use super::{Queue, counts, history::ENOUGH};
 use crate::{
     model::{Trend, units::rate},
     signals::{MINUTE, Span, known},
@@ -8,6 +8,8 @@ use crate::{
 
 /// Growth of this many times the published sends is more than noise in either.
 const BEYOND_SENDS: f64 = 1.5;
+/// The published minutes in which working off a backlog still colours the rates.
+const DRAINING_MINUTES: usize = 4;
 
 impl Queue<'_> {
     /// The oldest age as last published. Once the live counts have overtaken that, nothing can be older than the backlog.
@@ -44,6 +46,13 @@ impl Queue<'_> {
         if self.have_sends_risen() { self.net * MINUTE + self.outgoing_now() } else { self.past.incoming }
     }
 
+    /// Whether a backlog that CloudWatch's last minutes still show has gone. What comes in then goes straight out.
+    fn has_just_drained(&self) -> bool {
+        let was_large =
+            self.past.backlog.recent(DRAINING_MINUTES).peak() > (self.calm + self.crowded_level).max(ENOUGH);
+        was_large && self.trend == Trend::Steady && self.building_for == 0.0 && self.crowded_for == 0.0
+    }
+
     fn is_untended(&self) -> bool {
         self.trend == Trend::Growing && self.held() == 0.0 && self.untaken_for >= counts::WATCHED_ENOUGH
     }
@@ -54,6 +63,7 @@ impl Queue<'_> {
         match self.trend {
             _ if published.is_nan() => published,
             _ if self.is_untended() => 0.0,
+            _ if self.has_just_drained() => self.past.incoming,
             Trend::Growing if self.have_sends_risen() => published,
             Trend::Growing
                 if self.building_for >= counts::WATCHED_ENOUGH
@@ -71,6 +81,7 @@ impl Queue<'_> {
         let (published, outgoing) = (self.past.received.rate(), self.outgoing_now());
         match outgoing - self.past.deleted.rate() {
             _ if self.is_untended() && !published.is_nan() => 0.0,
+            _ if self.has_just_drained() && !published.is_nan() => outgoing,
             change if change > 0.0 => published.max(outgoing),
             change if change < 0.0 && self.crowded_for == 0.0 => (published + change).max(outgoing),
             _ => published,

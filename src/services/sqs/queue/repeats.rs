@@ -105,7 +105,7 @@ pub fn not_deleting(queue: &Queue) -> Outcome {
         Report::new(Severity::Critical, since, "consumers receive messages and delete next to none")
             .because(lambda::errors(&past.frame, &queue.case.resource.mappings))
             .because(format!(
-                "{} received and {} deleted",
+                "CloudWatch last showed {} received and {} deleted",
                 rate(received / minutes as f64),
                 rate(deleted / minutes as f64)
             ))
@@ -228,7 +228,11 @@ pub fn retry_churn(queue: &Queue) -> Outcome {
             shares.since(|share| share >= level / 2.0).min(queue.case.now - queue.crowded_for.max(0.0) as Seconds);
         Report::new(critical_if(is_critical).max(queue.urgency()), since, "many deliveries fail and are tried again")
             .because(lambda::errors(&past.frame, &queue.case.resource.mappings))
-            .because(format!("{} received and {} deleted", rate(past.received.rate()), rate(past.outgoing)))
+            .because(format!(
+                "CloudWatch last showed {} received and {} deleted",
+                rate(past.received.rate()),
+                rate(past.outgoing)
+            ))
             .because((usual < share / 2.0).then(|| format!("{} of receives usually end in no delete", percent(usual))))
             .advise("Read the consumer's errors and fix what fails. More consumers would only retry faster.")
     })

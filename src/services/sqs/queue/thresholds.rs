@@ -99,7 +99,10 @@ pub fn gauges(queue: &Queue) -> Vec<Gauge> {
         queue.case.resource.counts.and_then(|counts| counts.in_flight).map_or(f64::NAN, |count| count as f64);
     let mut gauges = vec![
         Gauge::new(Signal::OldestAge, known(queue.age_now()), queue.levels),
-        gauge(Signal::Divergence, past.divergences(1, 1.0).latest()),
+        gauge(
+            Signal::Divergence,
+            if queue.are_failures_overtaken() { f64::NAN } else { past.divergences(1, 1.0).latest() },
+        ),
         gauge(Signal::InFlight, in_flight / policy.in_flight_limit()),
     ];
     if queue.settings.fifo {

@@ -10,7 +10,7 @@ use crate::{
     rules::{
         Case, Condition, above, all_of, any_of, at_least, at_most, below, critical_if, holds, retention::Exposure,
     },
-    signals::{HOUR, Live, MINUTE, Span, known},
+    signals::{HOUR, Live, MINUTE, Span},
 };
 
 /// The age that counts as late where the user has turned the threshold off.
@@ -95,7 +95,7 @@ impl<'a> Queue<'a> {
         let live_onset = case.now - building_for.max(crowded_for).max(0.0) as Seconds;
         let mut queue = Self {
             onset: onset.map_or(live_onset, |onset| onset.min(live_onset)),
-            untaken_for: counts::time_untaken(&live, &past, case.now),
+            untaken_for: counts::time_untaken(&live, &past, settings.visibility_timeout.into(), case.now),
             is_overtaken: false,
             excuse: None,
             forecast: Forecast::default(),

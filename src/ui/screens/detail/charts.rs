@@ -4,7 +4,7 @@ use ratatui::{buffer::Buffer, layout::Rect, text::Line, widgets::Widget};
 
 use crate::{
     digest,
-    model::{MINUTE, Metric, Metrics, Resource, Seconds, Series, SeriesKey, Signal, Time},
+    model::{MINUTE, Metric, Metrics, Resource, Seconds, Series, SeriesKey, Signal, Time, units::Unit},
     services,
     ui::{
         Ink,
@@ -15,6 +15,8 @@ use crate::{
 
 /// The cells that a box spends on its corners and around its title.
 const EDGE_MARGINS: usize = 5;
+/// A figure is off its line if one is this many times the other.
+const OFF_THE_LINE: f64 = 2.0;
 
 /// Those with something to show. `earlier` is laid behind them.
 pub fn charts(
@@ -98,7 +100,13 @@ pub fn draw_chart(view: &View, title: &str, chart: &Chart, area: Rect, buffer: &
         )
     };
     let key = |trace: &Trace| {
-        let value = reading(trace).map_or("?".into(), |value| chart.unit.show(value));
+        // A rate that the live counts have brought up to date is an estimate, and its line has yet to follow.
+        let is_estimate = |value: f64| {
+            let drawn = trace.series.latest().filter(|_| chart.cursor.is_none() && chart.unit == Unit::PerSecond);
+            drawn.is_some_and(|(_, drawn)| value.max(drawn) > OFF_THE_LINE * value.min(drawn))
+        };
+        let show = |value| format!("{}{}", if is_estimate(value) { "about " } else { "" }, chart.unit.show(value));
+        let value = reading(trace).map_or("?".into(), show);
         Line::from(vec![view.span(format!("  ● {} ", trace.label), trace.ink), view.span(value, Ink::Text)])
     };
     let behind = chart.behind.as_ref().map(|series| {
