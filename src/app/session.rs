@@ -217,9 +217,11 @@ impl Session {
             Survey::Alarms | Survey::ScalingPolicies | Survey::Trail if elapsed >= SUSPECTS_WAIT => true,
             _ => !self.meter.has_had_answer(permissions::survey_operation(survey)),
         };
+        // One that looked odd at a glance has no verdict until the rest of its metrics have been read.
         let is_judged = |it: &Resource| {
-            !it.verdict.is_loading()
-                || [Aspect::Metrics, Aspect::Activity].iter().any(|&aspect| it.read(aspect).tried.is_some())
+            let has_tried = [Aspect::Metrics, Aspect::Activity].iter().any(|&aspect| it.read(aspect).tried.is_some());
+            let wants_more = it.verdict.wants.contains(&Aspect::Metrics) && it.lacks(Aspect::Metrics);
+            !it.verdict.is_loading() || (has_tried && !wants_more)
         };
         self.purpose != Purpose::Audit
             && elapsed >= SILENCE_WAIT

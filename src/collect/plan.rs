@@ -14,7 +14,7 @@ const COUNTS_SHARES: (f64, f64) = (0.2, 0.4);
 const TOTAL_SHARES: (f64, f64) = (0.55, 0.85);
 /// However much is spoken for, the plan keeps this much of each share.
 const KEPT_SHARE: f64 = 0.3;
-/// Calls for counts a second, at the default budget. More would cost over a hundredth of a core.
+/// Calls for counts a second, at the default budget. They are most of the work at rest, which must stay under 1% of a core.
 const BRISK_CALLS: f64 = 20.0;
 /// Each try at a plan is this much slower than the last, up to a limit.
 const SLOWER: f64 = 1.15;

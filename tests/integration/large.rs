@@ -1,4 +1,6 @@
-//! In a large account, a command buys only the metrics that its answer needs.
+//! In a large account, a command buys the metrics that its answer needs, and no others.
+
+use std::time::Duration;
 
 use crate::support::{
     account::Account,
@@ -53,4 +55,17 @@ fn the_past_is_read_in_full_only_for_queues_that_held_or_moved_messages() {
     assert!(["abandoned", "svc-00207", "svc-00001"].iter().all(|name| report.contains(name)), "{report}");
     assert!(report.contains("| consumers-stopped | critical |") && !report.contains("no-data"), "{report}");
     assert!(billed() < 5 * QUEUES);
+}
+
+#[test]
+fn a_report_does_not_end_while_failing_rules_still_wait_for_their_metrics() {
+    let mut account = (0..300).fold(Account::default().busy("a"), |mut account, n| {
+        let name = format!("rule-{n}");
+        account.rules.push(name.clone());
+        let metrics = ["MatchedEvents", "Invocations", "FailedInvocations"];
+        metrics.into_iter().fold(account, |account, metric| account.metric(&name, metric, |_| Some(600.0)))
+    });
+    account.latency = Duration::from_millis(600);
+    let status = Program::against(&Server::start(account).url).json("status --timeout 5m");
+    assert_eq!(each(&status["resources"], "state").iter().filter(|&&state| state == "unknown").count(), 0);
 }
