@@ -17,8 +17,8 @@ use crate::{
     config::Config,
     engine::Engine,
     model::{
-        Aspect, Change, Event, Fact, Focus, Mode, Observation, Resource, Seconds, Snapshot, Survey, TargetId, Text,
-        Time,
+        Aspect, Change, Event, Fact, Focus, Mode, Observation, Resource, Rule, Seconds, Snapshot, Survey, TargetId,
+        Text, Time,
     },
     rules::Policies,
     services::permissions,
@@ -217,11 +217,12 @@ impl Session {
             Survey::Alarms | Survey::ScalingPolicies | Survey::Trail if elapsed >= SUSPECTS_WAIT => true,
             _ => !self.meter.has_had_answer(permissions::survey_operation(survey)),
         };
-        // One that looked odd at a glance has no verdict until the rest of its metrics have been read.
+        // One that looked odd at a glance has no verdict without the rest of its metrics, unless its counts show a stall.
         let is_judged = |it: &Resource| {
             let has_tried = [Aspect::Metrics, Aspect::Activity].iter().any(|&aspect| it.read(aspect).tried.is_some());
             let wants_more = it.verdict.wants.contains(&Aspect::Metrics) && it.lacks(Aspect::Metrics);
-            !it.verdict.is_loading() || (has_tried && !wants_more)
+            let is_stalled = it.verdict.pending.iter().any(|finding| finding.rule == Rule::Stalled);
+            !it.verdict.is_loading() || (has_tried && (!wants_more || is_stalled))
         };
         self.purpose != Purpose::Audit
             && elapsed >= SILENCE_WAIT

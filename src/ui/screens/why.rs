@@ -163,7 +163,7 @@ fn outlook(view: &View, entry: &Entry, facts: &mut Facts) {
         ("loss", forecast.first_loss_at.filter(|&at| at > now).map(&when)),
         ("limit", forecast.ceiling_at.filter(|&at| at > now).map(&when)),
         ("empty", forecast.drained_at.map(when)),
-        ("wait", forecast.wait.map(|wait| format!("a message sent now waits {}", roughly(wait)))),
+        ("wait", forecast.wait.map(|wait| format!("{} for a message sent now", roughly(wait)))),
         (
             "fix",
             has_command.then(|| format!("{} shows and copies the command", view.look.keys.name(Action::CopyCommand))),
