@@ -143,7 +143,7 @@ fn unhealthy(resources: &[&Resource], now: Time) -> Option<String> {
             .map(|excuse| excuse.state)
             .filter(|state| matches!(state, Healthy::Draining | Healthy::CatchingUp));
         let words = match finding {
-            Some(finding) if finding.is_past() => "recovering".into(),
+            Some(finding) if verdict.is_recovering_from(finding) => "recovering".into(),
             Some(finding) => finding.summary.to_string(),
             None => behind?.words(),
         };

@@ -183,7 +183,7 @@ impl Entry {
                 None if resource.verdict.counts_freshness == Freshness::Stale => "stale".into(),
                 None => "no metrics".into(),
             },
-            _ if resource.verdict.is_recovering() || finding.is_clearing() => "recovering".into(),
+            _ if resource.verdict.is_recovering_from(finding) => "recovering".into(),
             Rule::DlqFilling | Rule::DlqDepth if resource.redrive.is_some() => {
                 if services::returned_letters(resource) > 0.0 { "letters come back" } else { "redriving" }.into()
             }

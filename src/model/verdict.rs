@@ -210,6 +210,11 @@ impl Verdict {
             && self.alerts().any(|finding| matches!(finding.symptom, Symptom::Late | Symptom::Failing))
     }
 
+    /// Whether "recovering" is the word for one of its findings. One that only lingers may still be getting worse.
+    pub fn is_recovering_from(&self, finding: &Finding) -> bool {
+        self.is_recovering() || finding.is_clearing()
+    }
+
     pub fn gauge(&self, signal: Signal) -> Option<&Gauge> {
         self.gauges.iter().find(|gauge| gauge.signal == signal)
     }
