@@ -16,4 +16,5 @@ pub mod rules;
 pub mod services;
 pub mod signals;
 pub mod sim;
+pub mod stored;
 pub mod ui;

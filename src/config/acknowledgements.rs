@@ -8,11 +8,15 @@ use super::{
     FileError,
     store::{self, Stored},
 };
-use crate::model::{Acknowledgement, Acknowledgements, Time};
+use crate::{
+    model::{Acknowledgement, Acknowledgements, Time},
+    stored,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 struct File {
-    acknowledgements: Acknowledgements,
+    #[serde(with = "stored::via::<Vec<stored::Acknowledgement>>")]
+    acknowledgements: Vec<Acknowledgement>,
 }
 
 impl Stored for File {
@@ -27,9 +31,13 @@ pub fn default_path() -> Option<PathBuf> {
 }
 
 pub fn load(path: &Path) -> Result<Acknowledgements, FileError> {
-    store::load(path).map(|file: File| file.acknowledgements)
+    store::load(path).map(|file: File| Acknowledgements(file.acknowledgements))
 }
 
 pub fn save(path: &Path, changes: &[Acknowledgement], now: Time) -> Result<(), FileError> {
-    store::update(path, |file: &mut File| file.acknowledgements.apply(changes, now))
+    store::update(path, |file: &mut File| {
+        let mut all = Acknowledgements(std::mem::take(&mut file.acknowledgements));
+        all.apply(changes, now);
+        file.acknowledgements = all.0;
+    })
 }

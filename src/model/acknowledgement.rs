@@ -1,22 +1,18 @@
-use serde::{Deserialize, Serialize};
-
 use super::{Change, Event, Finding, ResourceId, Rule, Severity, Text, Time};
 
 /// A finding that someone has seen, which stays dim until a time unless it worsens.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Acknowledgement {
     pub resource: ResourceId,
     pub rule: Rule,
     pub severity: Severity,
     pub until: Time,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<Text>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Text>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Acknowledgements(Vec<Acknowledgement>);
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Acknowledgements(pub Vec<Acknowledgement>);
 
 impl Acknowledgements {
     pub fn of(&self, resource: &ResourceId, finding: &Finding, now: Time) -> Option<&Acknowledgement> {

@@ -1,11 +1,8 @@
 //! How much cannot be seen.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Change, Event, Severity, Text, Time};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Extent {
     #[default]
     None,

@@ -1,11 +1,9 @@
 //! What takes work from a queue or a stream.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Endpoint, ResourceId, Text, Time};
 
 /// A Lambda event source mapping.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about a mapping")]
 pub struct Mapping {
     pub uuid: Text,
@@ -27,22 +25,16 @@ pub struct Mapping {
     pub retries_limited: bool,
     pub on_failure: Option<Endpoint>,
     /// The alias or version that it invokes, which can have a timeout of its own.
-    #[serde(default)]
     pub qualifier: Option<Text>,
     /// The fan-out reader through which it reads a stream.
-    #[serde(default)]
     pub reader: Option<Text>,
     /// Provisioned pollers cannot be combined with a maximum concurrency.
-    #[serde(default)]
     pub has_provisioned_pollers: bool,
     /// Whether it publishes event counts of its own.
-    #[serde(default)]
     pub has_metrics: bool,
     /// Filters that are encrypted with a customer's key are left out of the list.
-    #[serde(default)]
     pub hides_filters: bool,
     /// Whether its function has other mappings, whose work is then mixed into the function's metrics.
-    #[serde(default)]
     pub shares_function: bool,
 }
 
@@ -77,7 +69,7 @@ impl Mapping {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Function {
     pub name: Text,
     pub reserved_concurrency: Option<u32>,
@@ -86,12 +78,11 @@ pub struct Function {
 }
 
 /// A fan-out reader or a Kinesis queue, as found across a whole Region.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StreamReader {
     /// The stream's name.
     pub stream: Text,
     pub name: Text,
     /// Present for a Kinesis queue, whose metrics are published under it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue_id: Option<Text>,
 }

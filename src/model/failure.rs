@@ -1,10 +1,10 @@
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::{ResourceId, TargetId, Text, Time};
 
 /// Every AWS operation that queuewatch can call. All of them only read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr)]
 pub enum Operation {
     GetCallerIdentity,
     AssumeRole,
@@ -44,7 +44,7 @@ pub enum Operation {
     FilterLogEvents,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Fault {
@@ -84,13 +84,12 @@ impl Fault {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub operation: Operation,
     pub cause: Fault,
     pub message: Text,
     /// Whether it came inside a successful call, which AWS charges for.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_billed: bool,
 }
 

@@ -1,11 +1,9 @@
 //! Resources that are in trouble together, and the changes that are suspected of it.
 
-use serde::{Deserialize, Serialize};
-
 use super::{MINUTE, ResourceId, Seconds, Text, Time};
 
 /// Every resource that is in trouble is in exactly one, alone or with others.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Incident {
     /// It stays the same while members come and go.
     pub id: Text,
@@ -13,7 +11,6 @@ pub struct Incident {
     /// In the order of their ids, each with its own onset.
     pub members: Vec<(ResourceId, Time)>,
     /// The likeliest first.
-    #[serde(skip)]
     pub suspects: Vec<Suspect>,
 }
 
@@ -31,7 +28,7 @@ impl Incident {
 }
 
 /// A call that changed something, from CloudTrail. Nothing else of its record is kept: that can hold secrets.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Write {
     pub at: Time,
     pub event: Text,
@@ -53,7 +50,7 @@ impl Write {
 }
 
 /// The writes of a stretch of time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Lookup {
     pub from: Time,
     pub to: Time,

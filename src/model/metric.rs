@@ -1,11 +1,9 @@
-use serde::{Deserialize, Serialize};
 use strum::EnumCount;
 
 use super::{HOUR, MINUTE, Seconds, Series, Text, Time};
 
 /// A CloudWatch metric with one statistic. The services gives each its AWS name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumCount, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumCount)]
 pub enum Metric {
     OldestAge,
     Visible,
@@ -76,10 +74,9 @@ pub enum Metric {
 }
 
 /// Names a series of a resource. `part` is the reader, shard or function that it describes, if any.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SeriesKey {
     pub metric: Metric,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<Text>,
 }
 
@@ -113,7 +110,7 @@ impl From<Metric> for SeriesKey {
 }
 
 /// The series read for one resource. One that was read and came back empty is still present.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Metrics(Vec<(SeriesKey, Series)>);
 
 impl Metrics {

@@ -1,6 +1,4 @@
-//! What pollers report. These types are also the recording format: see `docs/formats.md` before changing them.
-
-use serde::{Deserialize, Serialize};
+//! What pollers report.
 
 use super::{
     Alarm, Aspect, Counts, Failure, Finding, Fleet, Function, Incident, Lookup, Mapping, Metrics, Outlet, Pace,
@@ -8,14 +6,13 @@ use super::{
     Time, Usage,
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Observation {
     pub at: Time,
     pub fact: Fact,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Fact {
     /// The targets, in the order that numbers them.
     Watching(Vec<TargetLabel>),
@@ -72,8 +69,7 @@ impl Fact {
 }
 
 /// The answer to a [`Survey`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Found {
     Account(Text),
     Resources(Vec<Listing>),
@@ -88,14 +84,12 @@ pub enum Found {
     Failed(Failure),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Listing {
     pub id: ResourceId,
     /// Present for the kinds whose list call gives them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Settings>,
     /// On the first queue of a list: what comes before the account in its URL.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub url_prefix: Option<Text>,
 }
 
@@ -112,8 +106,7 @@ impl From<ResourceId> for Listing {
 }
 
 /// The answer to a read of one [`Aspect`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Reply {
     Settings(Box<Settings>, Option<Counts>),
     /// A queue's counts, with its settings as they were.

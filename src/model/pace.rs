@@ -1,4 +1,3 @@
-use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, EnumIter};
 
 use super::{DAY, MINUTE, ResourceId, Seconds};
@@ -34,14 +33,14 @@ pub struct Focus {
 }
 
 /// The seconds between reads. For guarding and resting resources, `metrics` paces the activity probe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cadence {
     pub counts: u32,
     pub metrics: u32,
 }
 
 /// The polling plan in force.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pace {
     /// Indexed by [`Attention`].
     pub cadences: [Cadence; Attention::COUNT],
@@ -70,7 +69,7 @@ impl Default for Pace {
 }
 
 /// What AWS bills, counted since the start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub metrics: u64,
     pub cloudwatch_requests: u64,

@@ -1,13 +1,11 @@
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use strum::{EnumCount, EnumIter};
 
 use super::{Failure, Fault, Kind, Seconds, Time};
 
 /// Something that is read about one resource, on a schedule of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount, EnumIter, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount, EnumIter)]
 pub enum Aspect {
     /// Settings and, for a queue, its live counts.
     Settings,
@@ -64,8 +62,7 @@ impl Aspect {
 }
 
 /// Something that is read about a whole account and Region.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Survey {
     Identity,
     List(Kind),

@@ -1,6 +1,5 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, EnumIter};
 
 use super::{
@@ -9,7 +8,7 @@ use super::{
 };
 
 /// A queue's live message counts. One that AWS left out is `None`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub visible: Option<u64>,
     pub in_flight: Option<u64>,

@@ -1,22 +1,9 @@
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 /// Every rule's id. Where a resource has several findings, they are listed in this order.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Display,
-    EnumIter,
-    EnumString,
-    IntoStaticStr,
-    Serialize,
-    Deserialize,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString, IntoStaticStr, Serialize,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -96,7 +83,7 @@ impl Rule {
 }
 
 /// What is wrong, whatever the reason.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Symptom {
     /// Work waits longer than it should, or has stopped moving.
@@ -111,7 +98,7 @@ pub enum Symptom {
 }
 
 /// What a rule says of its symptom.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Claim {
     /// Why it is there.

@@ -1,10 +1,8 @@
 //! A queue's live counts over time.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Counts, MINUTE, Metrics, Seconds, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
     pub at: Time,
     pub waiting: u32,
@@ -22,7 +20,7 @@ impl Sample {
 }
 
 /// Oldest first, at the pace at which they were read. Older ones are thinned out, so there are a few hundred at most.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Samples(Vec<Sample>);
 
 impl Samples {
@@ -87,6 +85,15 @@ fn goes_back(samples: &[Sample]) -> bool {
         && latest.waiting.cmp(&last.waiting) == way.reverse()
         && has_been(|sample| sample.waiting)
         && has_been(|sample| sample.in_flight)
+}
+
+impl FromIterator<Sample> for Samples {
+    fn from_iter<I: IntoIterator<Item = Sample>>(samples: I) -> Self {
+        let mut samples = Vec::from_iter(samples);
+        samples.sort_by_key(|sample| sample.at);
+        samples.dedup_by_key(|sample| sample.at);
+        Self(samples)
+    }
 }
 
 #[cfg(test)]

@@ -2,12 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Arn, ResourceId, Text, Time, WorkerId};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Settings {
     Queue(QueueSettings),
     Stream(StreamSettings),
@@ -17,7 +14,7 @@ pub enum Settings {
 }
 
 /// Durations are in seconds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about a queue")]
 pub struct QueueSettings {
     pub visibility_timeout: u32,
@@ -35,7 +32,6 @@ pub struct QueueSettings {
     /// Services that the queue policy admits on behalf of any account.
     pub open_to_services: Vec<Text>,
     /// When its attributes were last set, if that was after it was made.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub modified: Option<Time>,
 }
 
@@ -66,13 +62,13 @@ impl Default for QueueSettings {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RedrivePolicy {
     pub queue: ResourceId,
     pub max_receives: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about a stream")]
 pub struct StreamSettings {
     pub open_shards: u32,
@@ -83,28 +79,24 @@ pub struct StreamSettings {
     /// Registered fan-out readers, where the reply counts them.
     pub reader_count: Option<u32>,
     /// Kinesis queues that read it. They are not among the fan-out readers.
-    #[serde(default)]
     pub queue_count: u32,
     /// Whether Kinesis spreads records over the shards itself, whatever their keys.
-    #[serde(default)]
     pub ignores_keys: bool,
     /// Whether it is encrypted with a KMS key, and so uses the KMS quota.
-    #[serde(default)]
     pub is_encrypted: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RuleSettings {
     pub bus: Text,
     pub name: Text,
     /// `None` when looking back.
     pub enabled: Option<bool>,
     /// Whether an AWS service made it, so that the user cannot change it.
-    #[serde(default)]
     pub is_managed: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PipeSettings {
     pub state: Text,
     pub reason: Option<Text>,
@@ -119,7 +111,7 @@ impl PipeSettings {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ConsumerGroupSettings {
     pub cluster: Text,
     pub group: Text,
@@ -133,8 +125,7 @@ impl ConsumerGroupSettings {
 }
 
 /// The far end of a delivery.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Endpoint {
     Resource(ResourceId),
     Function(Text),
@@ -175,12 +166,11 @@ impl fmt::Display for Endpoint {
 }
 
 /// A subscription, or the target of a rule or pipe.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outlet {
     pub to: Endpoint,
     pub dead_letter: Option<ResourceId>,
     /// Another account owns it, and does not show whether it has a DLQ.
-    #[serde(default)]
     pub is_private: bool,
 }
 
@@ -195,11 +185,10 @@ impl Outlet {
 }
 
 /// A running move of messages out of a dead-letter queue.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Redrive {
     pub moved: u64,
     pub total: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started: Option<Time>,
 }
 
@@ -215,16 +204,14 @@ impl Redrive {
 }
 
 /// A CloudWatch alarm on one metric of a resource.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Alarm {
     pub name: Text,
     pub state: Text,
     pub resource: ResourceId,
     pub metric: Text,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Doubt>,
     /// What its actions scale.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scales: Vec<WorkerId>,
 }
 
@@ -234,8 +221,7 @@ impl Alarm {
 }
 
 /// Why an alarm cannot fire, or cannot be told to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doubt {
     NoSuchMetric,
     UnderZero,

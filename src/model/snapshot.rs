@@ -4,7 +4,7 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
 pub type TargetId = usize;
 
 /// Where a snapshot's facts come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     #[default]
@@ -26,17 +26,15 @@ pub enum Mode {
     Past,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TargetLabel {
     pub profile: Option<Text>,
     pub region: Text,
     /// The kinds of resource that are listed here.
     pub kinds: Vec<Kind>,
     /// Whether only those with certain tags are.
-    #[serde(default)]
     pub by_tag: bool,
     /// From `--endpoint-url`, so that a copied command goes where the reads went.
-    #[serde(skip)]
     pub endpoint_url: Option<Text>,
 }
 

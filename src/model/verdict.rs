@@ -1,14 +1,11 @@
 //! What the rules conclude about a resource.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Aspect, Claim, Freshness, Gauge, Healthy, Rule, Seconds, Severity, Signal, State, Symptom, Text, Time, WorkerId,
 };
 
 /// A change that would help. queuewatch shows the command and never runs it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Remedy {
     RaiseRetention,
     SetVisibilityTimeout(Seconds),
@@ -33,7 +30,7 @@ pub enum Remedy {
 }
 
 /// What one rule found. One that is a warning or worse is an alert, and stands until it is seen to clear.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub rule: Rule,
     /// The reader or consumer that it is about, if not the whole resource.
@@ -50,8 +47,7 @@ pub struct Finding {
 }
 
 /// Where an alert stands between being raised and being resolved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// Its rule matches, or cannot tell.
     Firing,

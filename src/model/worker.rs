@@ -2,13 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Arn, ResourceId, Text, Time};
 
 /// Written `ecs:CLUSTER/SERVICE` or `asg:NAME`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WorkerId {
     EcsService { cluster: Text, name: Text },
     AutoScalingGroup(Text),
@@ -69,14 +66,14 @@ impl fmt::Display for WorkerId {
 }
 
 /// A queue on whose metrics a worker is scaled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
     pub queue: ResourceId,
     pub worker: WorkerId,
 }
 
 /// A worker's tasks or instances, as they stand.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fleet {
     pub id: WorkerId,
     pub desired: u32,
@@ -88,7 +85,7 @@ pub struct Fleet {
     pub rollout: Option<Rollout>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rollout {
     pub started: Time,
     pub is_complete: bool,

@@ -12,7 +12,10 @@ use serde::{Deserialize, Serialize};
 pub use tape::Tape;
 pub use writer::{Keep, Recorder};
 
-use crate::model::{Mode, Time};
+use crate::{
+    model::{Mode, Time},
+    stored,
+};
 
 const FORMAT: &str = "queuewatch-recording";
 const VERSION: u32 = 2;
@@ -25,6 +28,7 @@ pub const ROTATE_AT: u64 = 128 * MEGABYTE;
 pub struct Header {
     format: String,
     version: u32,
+    #[serde(with = "stored::via::<stored::Mode>")]
     pub mode: Mode,
     /// The same in every part of one recording.
     pub started: Time,

@@ -8,7 +8,10 @@ use flate2::bufread::GzDecoder;
 use serde::Deserialize;
 
 use super::{FORMAT, Header, MEGABYTE, VERSION, parts::Parts};
-use crate::model::Observation;
+use crate::{
+    model::Observation,
+    stored::{self, Format},
+};
 
 const MAX_LINE: u64 = 16 * MEGABYTE;
 /// The text of one batch, which is held in memory until its checksum has been seen.
@@ -135,8 +138,8 @@ impl Reader {
                 length if length > MAX_LINE => return Err(ReadError::LongLine),
                 _ if text > limit => return Err(ReadError::TooLarge),
                 _ if is_header || line.trim_ascii().is_empty() => {}
-                _ => match serde_json::from_slice(&line) {
-                    Ok(observation) => batch.push(observation),
+                _ => match serde_json::from_slice::<stored::Observation>(&line) {
+                    Ok(observation) => batch.push(observation.open()),
                     Err(_) => return Ok(None),
                 },
             }

@@ -11,7 +11,10 @@ use flate2::{Compression, write::GzEncoder};
 use serde::Serialize;
 
 use super::{FORMAT, Header, MEGABYTE, ROTATE_AT, Reader, VERSION, parts::Parts};
-use crate::model::{Mode, Observation, Time, units::parse_duration};
+use crate::{
+    model::{Mode, Observation, Time, units::parse_duration},
+    stored::{self, Format},
+};
 
 /// The text after which a batch goes on in another, so that a reader need not hold much at once.
 const BATCH_TEXT: u64 = 4 * MEGABYTE;
@@ -117,7 +120,7 @@ impl Recorder {
         if self.file.metadata()?.nlink() == 0 {
             return Err(io::Error::other("its file was deleted"));
         }
-        self.written += append(&mut self.file, observations)?;
+        self.written += append(&mut self.file, observations.iter().map(stored::Observation::of))?;
         Ok(())
     }
 
@@ -128,7 +131,7 @@ impl Recorder {
     /// Goes on in a new file. `opening` restates all that is known, so that the file stands on its own.
     pub fn rotate(&mut self, opening: &[Observation]) -> io::Result<()> {
         self.start_next_part()?;
-        append(&mut self.file, opening)?;
+        append(&mut self.file, opening.iter().map(stored::Observation::of))?;
         self.prune();
         Ok(())
     }
@@ -155,15 +158,15 @@ fn start(path: &Path, header: &Header) -> io::Result<File> {
     let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
     // The lock only keeps a second `serve` out, and some network file systems have none.
     let _ = file.try_lock();
-    append(&mut file, &[header])?;
+    append(&mut file, [header])?;
     Ok(file)
 }
 
 /// Appends each gzip member in one write, and returns the length of their text.
-fn append(file: &mut File, lines: &[impl Serialize]) -> io::Result<u64> {
-    let (mut text, mut length, mut lines) = (Vec::new(), 0, lines.iter().peekable());
+fn append(file: &mut File, lines: impl IntoIterator<Item = impl Serialize>) -> io::Result<u64> {
+    let (mut text, mut length, mut lines) = (Vec::new(), 0, lines.into_iter().peekable());
     while let Some(line) = lines.next() {
-        serde_json::to_writer(&mut text, line)?;
+        serde_json::to_writer(&mut text, &line)?;
         text.push(b'\n');
         if text.len() as u64 >= BATCH_TEXT || lines.peek().is_none() {
             let mut member = GzEncoder::new(Vec::new(), Compression::default());

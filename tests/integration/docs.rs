@@ -162,7 +162,7 @@ fn the_json_examples_have_the_real_fields() {
 fn imports_go_one_way() {
     let layers: [&[&str]; 11] = [
         &["model"],
-        &["signals"],
+        &["signals", "stored"],
         &["rules"],
         &["services"],
         &["alerts", "audit"],

@@ -11,6 +11,7 @@ use crate::{
         Blindness, Change, DAY, Extent, Fact, Finding, Incident, Phase, ResourceId, Seconds, Severity, Snapshot, Time,
     },
     report::notice,
+    stored,
 };
 
 pub const REMIND_AFTER: Seconds = DAY;
@@ -18,6 +19,7 @@ pub const REMIND_AFTER: Seconds = DAY;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Told {
     pub resource: ResourceId,
+    #[serde(with = "stored::via::<stored::Finding>")]
     pub finding: Finding,
     pub at: Time,
 }
@@ -40,7 +42,9 @@ pub struct Ledger {
     /// The same for a route, which is told of incidents.
     pub pages: Vec<OpenPage>,
     /// Kept so that their ids outlive a restart.
+    #[serde(with = "stored::via::<Vec<stored::Incident>>")]
     pub incidents: Vec<Incident>,
+    #[serde(with = "stored::via::<stored::Extent>")]
     pub blindness: Extent,
     pub blindness_told_at: Time,
     pub outbox: Outbox,

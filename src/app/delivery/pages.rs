@@ -24,6 +24,7 @@ use crate::{
         notice,
         page::{Page, Story},
     },
+    stored,
 };
 
 /// How long a new incident gathers its members and suspects before it is sent.
@@ -43,6 +44,7 @@ pub struct OpenPage {
     source: String,
     since: Time,
     /// The worst that has been told.
+    #[serde(with = "stored::via::<stored::Severity>")]
     severity: Severity,
     told_at: Time,
     is_acknowledged: bool,
