@@ -18,8 +18,6 @@ const CLEARING_RECALLED: Seconds = 8;
 const EASING: Seconds = 3 * MINUTE;
 /// How long a cause that no longer matches keeps its place against others. CloudWatch is this late with a change.
 const LINGERING: Seconds = 4 * MINUTE;
-/// The same against a cause that explains no other, and so says little more than that work is late.
-const LINGERING_OVER_THE_VAGUEST: Seconds = 20 * MINUTE;
 
 /// Why resources are being judged.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,36 +132,33 @@ impl<'a> Round<'a> {
         self.found[index].is_some() && outcome.truth() == Truth::Yes && outcome.excuse.is_none()
     }
 
-    /// Whether its alert stands, and has not long stopped matching.
-    fn keeps_its_place(&self, evaluation: &Evaluation, against: &Evaluation) -> bool {
-        let limit = if against.explains.is_empty() { LINGERING_OVER_THE_VAGUEST } else { LINGERING };
-        let is_recent = |old: &Finding| !matches!(old.phase, Phase::Lingering(since) if self.case.now - since >= limit);
-        !self.case.policy.is_off(evaluation.rule) && self.old(evaluation).is_some_and(is_recent)
+    /// Whether a row keeps the rows after it from being raised: it matches, or its alert has only just stopped matching.
+    fn leads(&self, index: usize) -> bool {
+        let evaluation = &self.evaluations[index];
+        let is_recent =
+            |old: &Finding| !matches!(old.phase, Phase::Lingering(since) if self.case.now - since >= LINGERING);
+        self.is_raisable(index)
+            || (!self.case.policy.is_off(evaluation.rule) && self.old(evaluation).is_some_and(is_recent))
     }
 
-    /// Another rule on the same part that meets `test`.
-    fn other(&self, index: usize, test: impl Fn(usize, &Evaluation) -> bool) -> Option<Rule> {
-        let part = &self.evaluations[index].part;
-        let mut others = self.evaluations.iter().enumerate().filter(|&(other, it)| other != index && it.part == *part);
-        others.find(|&(other, it)| test(other, it)).map(|(_, it)| it.rule)
+    /// The other rows of its table.
+    fn rows_beside(&self, index: usize) -> impl Iterator<Item = usize> {
+        let own = &self.evaluations[index];
+        let is_beside = move |it: &Evaluation| own.table.is_some() && it.table == own.table && it.part == own.part;
+        (0..self.evaluations.len()).filter(move |&other| other != index && is_beside(&self.evaluations[other]))
     }
 
     /// The status of a rule that has no alert.
     fn status(&self, index: usize) -> Status {
         let (evaluation, case) = (&self.evaluations[index], self.case);
-        let explainer = || {
-            self.other(index, |other, it| {
-                it.explains.contains(&evaluation.rule)
-                    && (self.is_raisable(other) || self.keeps_its_place(it, evaluation))
-            })
-        };
+        let explainer = || self.rows_beside(index).find(|&other| other < index && self.leads(other));
         match (evaluation.truth(case), evaluation.outcome.excuse) {
             _ if case.policy.is_off(evaluation.rule) => Status::Off,
             (Truth::No, _) | (Truth::Pending, Some(_)) => Status::NotMet,
             (Truth::Unknown, _) => Status::CannotTell,
             (Truth::Yes, Some(excuse)) => Status::Excused(excuse),
             (truth, None) => match explainer() {
-                Some(rule) => Status::Explained(rule),
+                Some(row) => Status::Explained(self.evaluations[row].rule),
                 None if truth == Truth::Pending || self.awaits_a_read(index) => Status::Pending,
                 None => Status::Firing,
             },
@@ -194,18 +189,17 @@ impl<'a> Round<'a> {
             .as_ref()
             .map_or_else(|| evaluation.truth(case) != Truth::Unknown && !old.is_past(), |new| !new.is_alert());
         if case.policy.is_off(old.rule)
-            || (occasion == Occasion::Retuned && is_uncalled_for && evaluation.claim == Claim::Threshold)
+            || (occasion == Occasion::Retuned
+                && is_uncalled_for
+                && (evaluation.claim == Claim::Threshold || evaluation.outcome.recovery.is_met()))
             || case.policy.severity(old.rule, old.severity) == Some(Severity::Info)
         {
             return Err(Ending::Retuned);
         }
-        let is_raised = |other| self.is_raisable(other) && !self.awaits_a_read(other);
-        if let Some(better) = self.other(index, |other, it| {
-            it.explains.contains(&old.rule)
-                && is_raised(other)
-                && (self.old(it).is_some() || self.status(other) == Status::Firing)
-        }) {
-            return Err(Ending::Replaced(better));
+        if let Some(better) =
+            self.rows_beside(index).find(|&other| self.is_raisable(other) && self.status(other) == Status::Firing)
+        {
+            return Err(Ending::Replaced(self.evaluations[better].rule));
         }
         if let Some(new) = new.clone().filter(Finding::is_alert) {
             return Ok(refreshed(old, new, now, occasion));
@@ -229,16 +223,11 @@ impl<'a> Round<'a> {
             Phase::Lingering(since) => Phase::Lingering(since),
             _ => Phase::Lingering(now),
         };
-        let is_rival = |other, it: &Evaluation| {
-            it.claim == Claim::Cause
-                && it.symptom == old.symptom
-                && is_raised(other)
-                && !self.keeps_its_place(evaluation, it)
-        };
-        match self.other(index, is_rival).filter(|_| old.is_cause()) {
-            Some(rival) => Err(Ending::Replaced(rival)),
-            None => Ok(Finding { phase, ..words }),
-        }
+        let has_waited =
+            matches!(phase, Phase::Lingering(since) if now - since >= EASING || occasion == Occasion::Retuned);
+        let harm = evaluation.outcome.harm.filter(|_| can_see && has_waited);
+        let eased = harm.and_then(|harm| case.policy.severity(old.rule, harm.severity().max(Severity::Warning)));
+        Ok(Finding { phase, severity: eased.map_or(old.severity, |eased| eased.min(old.severity)), ..words })
     }
 }
 

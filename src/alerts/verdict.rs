@@ -23,7 +23,11 @@ pub struct Judgement {
 /// The verdict that follows `resource.verdict`.
 pub fn judge(resource: &Resource, world: &Snapshot, policy: &Policy, occasion: Occasion) -> Judgement {
     let (mut case, previous) = (services::case(resource, world, policy), &resource.verdict);
-    let assessment = services::assess(case);
+    let mut assessment = services::assess(case);
+    let is_chore = assessment.is_still && !is_in_an_incident(resource);
+    if is_chore {
+        assessment.disarm();
+    }
     let wants = wanted_reads(case, &assessment);
     let lacks_metrics = services::awaits_metrics(case, &assessment);
     let lacks_a_read = wants.iter().any(|&aspect| resource.lacks(aspect));
@@ -42,7 +46,7 @@ pub fn judge(resource: &Resource, world: &Snapshot, policy: &Policy, occasion: O
         None => Freshness::Unavailable,
     };
     // Counts that show trouble speak for a queue as well as those that show work.
-    let do_counts_speak = assessment.counts_vouch
+    let do_counts_speak = assessment.counts_show_work
         || (assessment.vitals.net.is_some() && next.findings.iter().chain(&next.pending).any(Finding::is_alert));
     let is_from_counts = metrics == Freshness::Unavailable && resource.metrics.newest().is_none() && do_counts_speak;
     let worst = if is_from_counts { case.counts } else { case.counts.max(metrics) };
@@ -69,6 +73,7 @@ pub fn judge(resource: &Resource, world: &Snapshot, policy: &Policy, occasion: O
     let gauges = assessment.gauges.into_iter().map(|gauge| graded(gauge, case, &next, is_missing)).collect();
     let verdict = Verdict {
         state,
+        is_chore: is_chore && state == State::Warning,
         counts_freshness: case.counts,
         metrics_freshness: metrics,
         healthy: assessment
@@ -89,6 +94,13 @@ pub fn judge(resource: &Resource, world: &Snapshot, policy: &Policy, occasion: O
         awaiting_since,
     };
     Judgement { verdict, ended: next.ended }
+}
+
+/// An incident never becomes a chore by lasting. A DLQ's ends when its letters stop coming, and leaves them parked.
+fn is_in_an_incident(resource: &Resource) -> bool {
+    let verdict = &resource.verdict;
+    let is_its_own = |alert: &Finding| alert.phase != Phase::Recalled;
+    !verdict.is_chore && !resource.is_dead_letter_queue() && verdict.alerts().any(is_its_own)
 }
 
 /// Whether the passing of time alone could have changed the verdict.

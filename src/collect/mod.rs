@@ -14,6 +14,7 @@ mod orders;
 mod past;
 pub mod plan;
 mod poller;
+mod reads;
 mod schedule;
 mod selection;
 mod surveys;

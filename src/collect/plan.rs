@@ -163,8 +163,7 @@ fn fit(census: &Census, reading: Reading, price: f64, brisk: f64, most: f64) -> 
         for attention in Attention::iter() {
             let Tier { weight, fastest, slowest } = tier(attention, reading);
             // What is in trouble or on screen slows least.
-            let stretch =
-                if matches!(attention, Attention::Selected | Attention::Suspect) { stretch.sqrt() } else { stretch };
+            let stretch = if attention.is_close() { stretch.sqrt() } else { stretch };
             let interval = round_up((factor * weight).clamp(fastest, slowest) * stretch);
             fit.intervals[attention as usize] = interval;
             fit.usd_per_day +=

@@ -24,8 +24,8 @@ fn counter(key: &SeriesKey) -> Option<fn(&Sample) -> u32> {
 
 /// CloudWatch's line up to the first live count, and the live counts from there, if they measure the same thing.
 pub fn continued(resource: &Resource, key: &SeriesKey, published: Option<Series>, from: Time) -> Option<Series> {
-    let live = Live::new(&resource.samples);
-    let (Some(count), Some(first), Some(last)) = (counter(key), live.samples().first(), live.latest()) else {
+    let live = Live::new(&resource.samples).smoothed();
+    let (Some(count), Some(first), Some(last)) = (counter(key), live.first(), live.last()) else {
         return published;
     };
     let coarsest = published.as_ref().map_or(MINUTE, Series::period);
@@ -36,8 +36,7 @@ pub fn continued(resource: &Resource, key: &SeriesKey, published: Option<Series>
         .flat_map(Series::points)
         .map(|(at, value)| (at + coarsest - 1, value))
         .take_while(|&(at, _)| at < first.at);
-    let points: Vec<(Time, f64)> =
-        earlier.chain(live.samples().iter().map(|sample| (sample.at, count(sample).into()))).collect();
+    let points: Vec<(Time, f64)> = earlier.chain(live.iter().map(|sample| (sample.at, count(sample).into()))).collect();
     let value = |at: Time| {
         let (start, end) =
             (points.partition_point(|point| point.0 < at), points.partition_point(|point| point.0 < at + period));
@@ -58,7 +57,7 @@ pub fn figure(resource: &Resource, key: &SeriesKey) -> Option<f64> {
     let vitals = resource.verdict.vitals;
     match key.metric {
         Metric::Visible => resource.waiting(),
-        Metric::InFlight => resource.counts?.in_flight.map(|count| count as f64),
+        Metric::InFlight => vitals.in_flight,
         Metric::OldestAge => vitals.age,
         Metric::Sent | Metric::IncomingRecords => vitals.incoming,
         Metric::Received => vitals.received,
@@ -77,8 +76,9 @@ pub fn activity(queue: &Resource, zone: Zone) -> Option<String> {
         };
         return Some(format!("{} redriven{left}; {returned}", count(redrive.moved as f64)));
     }
-    let (held, live) = (queue.counts?.in_flight?, Live::new(&queue.samples));
-    let (samples, now) = (live.samples(), live.latest()?.at);
+    let held = queue.counts.and(queue.verdict.vitals.in_flight)? as u64;
+    let samples = Live::new(&queue.samples).smoothed();
+    let now = samples.last()?.at;
     let turn = samples.array_windows().rfind(|[before, after]| (before.in_flight == 0) != (after.in_flight == 0));
     // With nothing waiting, consumers go in and out of work all the time.
     let turn = turn.filter(|[before, after]| {

@@ -268,9 +268,7 @@ fn store(resource: &mut Resource, reply: &Reply, now: Time) {
 
 fn store_counts(resource: &mut Resource, counts: Counts, now: Time) {
     resource.samples.push(now, counts);
-    if !resource.samples.doubts_latest() {
-        resource.counts = Some(counts);
-    }
+    resource.counts = Some(counts);
 }
 
 /// A reader that deregisters is still watched, since it may have stopped with records unread.

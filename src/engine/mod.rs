@@ -251,6 +251,9 @@ impl Engine {
     fn judge_one(&mut self, id: &ResourceId, occasion: Occasion) -> Vec<ResourceId> {
         let Some(shared) = self.snapshot.resources.get_mut(id) else { return Vec::new() };
         let policy = self.policies.of(shared);
+        if !shared.was_consumed && services::has_doubtful_role(shared) && services::is_consumed(shared) {
+            Arc::make_mut(shared).was_consumed = true;
+        }
         let (role, workers) = (services::role(shared, &policy), policy.workers(shared));
         if role != shared.role || workers != shared.workers {
             let resource = Arc::make_mut(shared);

@@ -8,6 +8,7 @@ pub enum Metric {
     OldestAge,
     Visible,
     InFlight,
+    Delayed,
     Sent,
     Received,
     Deleted,
@@ -96,6 +97,15 @@ impl Metric {
                 | M::MappingFailed
                 | M::MappingDropped
         )
+    }
+
+    /// Whether it is a sampled level, rather than a count of events. AWS publishes the two at different times.
+    pub fn is_gauge(self) -> bool {
+        use Metric as M;
+        let of_queues = [M::OldestAge, M::Visible, M::InFlight, M::Delayed, M::QuietAge, M::QuietVisible];
+        let of_groups = [M::BusyGroups, M::NoisyGroups, M::OffsetLag, M::TimeLag];
+        let of_streams = [M::IteratorAge, M::IteratorAgeAverage, M::ReadThrottleShare, M::ReaderLag, M::QueuedRecords];
+        of_queues.contains(&self) || of_groups.contains(&self) || of_streams.contains(&self)
     }
 
     pub fn of(self, part: &Text) -> SeriesKey {

@@ -18,6 +18,12 @@ pub enum Attention {
     Resting,
 }
 
+impl Attention {
+    pub fn is_close(self) -> bool {
+        matches!(self, Self::Selected | Self::Suspect)
+    }
+}
+
 /// What the user is looking at, which is read most closely.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Focus {

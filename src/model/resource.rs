@@ -4,7 +4,7 @@ use strum::{Display, EnumCount, EnumIter};
 
 use super::{
     Alarm, Aspect, Fleet, Function, Kind, Mapping, Metrics, Outlet, QueueSettings, Read, Redrive, ResourceId, Samples,
-    Seconds, Settings, StreamReader, StreamSettings, TargetId, Text, Time, Verdict, WorkerId,
+    Seconds, Series, SeriesKey, Settings, StreamReader, StreamSettings, TargetId, Text, Time, Verdict, WorkerId,
 };
 
 /// A queue's live message counts. One that AWS left out is `None`.
@@ -111,6 +111,8 @@ pub struct Resource {
     /// The functions whose mappings send their failures here.
     pub failing_functions: Vec<Text>,
     pub role: Role,
+    /// Whether a consumer has been seen. It outlasts the metrics that showed one.
+    pub was_consumed: bool,
     pub redrive: Option<Redrive>,
     pub tags: Tags,
     pub alarms: Vec<Alarm>,
@@ -154,6 +156,7 @@ impl Resource {
             unwatched_sources: Vec::new(),
             failing_functions: Vec::new(),
             role: Role::Work,
+            was_consumed: false,
             redrive: None,
             tags: Tags::default(),
             alarms: Vec::new(),
@@ -188,9 +191,14 @@ impl Resource {
         holds_work || self.last_active > self.read(Aspect::Metrics).succeeded
     }
 
-    /// A queue's visible messages, live, or the records that a consumer group is behind.
+    /// The estimate of a queue's visible messages, or of the records that a consumer group is behind.
     pub fn waiting(&self) -> Option<f64> {
-        self.counts.map_or(self.verdict.vitals.waiting, |counts| counts.visible.map(|count| count as f64))
+        self.verdict.vitals.waiting
+    }
+
+    /// One series of the earlier days, by the hour.
+    pub fn hours(&self, key: impl Into<SeriesKey>) -> Option<&Series> {
+        self.earlier_days.as_ref()?.get(key)
     }
 
     pub fn queue(&self) -> Option<&QueueSettings> {

@@ -7,6 +7,7 @@ pub struct Sample {
     pub at: Time,
     pub waiting: u32,
     pub in_flight: u32,
+    pub delayed: u32,
 }
 
 impl Sample {
@@ -14,8 +15,13 @@ impl Sample {
         f64::from(self.waiting) + f64::from(self.in_flight)
     }
 
-    fn counts(&self) -> (u32, u32) {
-        (self.waiting, self.in_flight)
+    /// In flight or delayed: where failed work piles up.
+    pub fn held(&self) -> f64 {
+        f64::from(self.in_flight) + f64::from(self.delayed)
+    }
+
+    pub fn counts(&self) -> [u32; 3] {
+        [self.waiting, self.in_flight, self.delayed]
     }
 }
 
@@ -34,7 +40,8 @@ impl Samples {
     pub fn push(&mut self, at: Time, counts: Counts) {
         let Some(waiting) = counts.visible else { return };
         let narrow = |count: u64| count.try_into().unwrap_or(u32::MAX);
-        let new = Sample { at, waiting: narrow(waiting), in_flight: narrow(counts.in_flight.unwrap_or(0)) };
+        let [in_flight, delayed] = [counts.in_flight, counts.delayed].map(|count| narrow(count.unwrap_or(0)));
+        let new = Sample { at, waiting: narrow(waiting), in_flight, delayed };
         // A clock that was put back makes later samples meaningless.
         self.0.truncate(self.0.partition_point(|old| old.at < at));
         match &mut self.0[..] {
@@ -58,33 +65,9 @@ impl Samples {
         });
     }
 
-    /// Whether the latest count alone goes back on a steady rise or fall, to where the queue has just been.
-    /// An old reply looks like that, so it is believed only once the next agrees.
-    pub fn doubts_latest(&self) -> bool {
-        goes_back(&self.0) && !goes_back(&self.0[..self.0.len() - 1])
-    }
-
     pub fn all(&self) -> &[Sample] {
         &self.0
     }
-}
-
-fn goes_back(samples: &[Sample]) -> bool {
-    /// With reads further apart than this, waiting for the next would cost more than a wrong count does.
-    const CLOSELY: Seconds = 10;
-    let Some((latest, earlier)) = samples.split_last() else { return false };
-    let lately = &earlier[earlier.partition_point(|sample| latest.at - sample.at > Samples::STALEST)..];
-    let [first, .., before, last] = lately else { return false };
-    let has_been = |count: fn(&Sample) -> u32| {
-        lately.iter().any(|it| count(it) <= count(latest)) && lately.iter().any(|it| count(it) >= count(latest))
-    };
-    let way = last.waiting.cmp(&first.waiting);
-    latest.at - last.at <= CLOSELY
-        && way.is_ne()
-        && before.waiting.cmp(&first.waiting) == way
-        && latest.waiting.cmp(&last.waiting) == way.reverse()
-        && has_been(|sample| sample.waiting)
-        && has_been(|sample| sample.in_flight)
 }
 
 impl FromIterator<Sample> for Samples {
@@ -114,23 +97,6 @@ mod tests {
         let samples = after_a_day(|second| second);
         let recent = samples.all().iter().filter(|sample| sample.at >= (DAY - 5 * MINUTE).into());
         assert_eq!((samples.all().len() < 320, recent.count()), (true, 150));
-    }
-
-    #[test]
-    fn one_step_back_is_doubted_and_a_second_or_a_new_level_is_believed() {
-        let doubts = |counts: &[(u64, u64)]| {
-            let mut samples = Samples::default();
-            for (at, &(waiting, in_flight)) in
-                (0..).step_by(5).zip([(20, 0), (40, 0), (60, 0), (80, 0)].iter().chain(counts))
-            {
-                samples.push(at.into(), Counts::new(waiting, in_flight, 0));
-            }
-            samples.doubts_latest()
-        };
-        assert!(doubts(&[(40, 0)]));
-        for believed in [&[(100, 0)][..], &[(60, 0), (40, 0)], &[(0, 0)], &[(60, 20)]] {
-            assert!(!doubts(believed), "{believed:?}");
-        }
     }
 
     #[test]

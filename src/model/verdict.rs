@@ -151,6 +151,8 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// What looks odd and is not yet sure. It is shown, and pages nobody.
     pub pending: Vec<Finding>,
+    /// Whether its trouble is old and still, as a parked DLQ's is. That is in no incident, and pages nobody.
+    pub is_chore: bool,
     pub healthy: Option<Healthy>,
     pub excuse: Option<Excuse>,
     pub forecast: Forecast,

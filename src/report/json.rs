@@ -173,8 +173,8 @@ impl Signals {
         let whole = |value| fresh(value).map(|value| value.round() as u64);
         let gauge = |signal| verdict.gauge(signal).and_then(|gauge| gauge.value);
         Self {
-            visible: counts.visible,
-            in_flight: counts.in_flight,
+            visible: counts.visible.and(verdict.vitals.waiting).map(|count| count as u64),
+            in_flight: counts.in_flight.and(verdict.vitals.in_flight).map(|count| count as u64),
             delayed: counts.delayed,
             backlog_change_per_second: verdict
                 .vitals

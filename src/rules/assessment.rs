@@ -1,6 +1,6 @@
 //! What a service's rules are given, and all that they give back.
 
-use super::{Evaluation, Need, Policy, RuleDef};
+use super::{Evaluation, Harm, Need, Policy, RuleDef};
 use crate::{
     model::{
         Aspect, Counts, Excuse, Forecast, Freshness, Gauge, Healthy, Resource, ResourceId, Snapshot, Text, Time, Vitals,
@@ -40,8 +40,8 @@ impl<'a> Case<'a> {
         self.resource.counts.filter(|_| self.has(Need::Counts)).unwrap_or_default()
     }
 
-    pub fn live(&self) -> Live {
-        if self.has(Need::Counts) { Live::new(&self.resource.samples) } else { Live::none() }
+    pub fn live(&self) -> Live<'a> {
+        if self.has(Need::Counts) { Live::new(&self.resource.samples) } else { Live::default() }
     }
 }
 
@@ -55,10 +55,12 @@ pub struct Assessment {
     pub vitals: Vitals,
     pub gauges: Vec<Gauge>,
     pub is_active: bool,
+    /// Whether what it holds is old, and nothing has come or gone.
+    pub is_still: bool,
     /// Whether the live counts would show its trouble, and are keeping to their habits.
     pub counts_tell: bool,
     /// Whether the live counts by themselves show that work is moving.
-    pub counts_vouch: bool,
+    pub counts_show_work: bool,
     /// Reads without which the resource cannot be called well.
     pub awaits: Vec<Aspect>,
     /// What CloudWatch should have published, given the work that can be seen, and has not.
@@ -76,7 +78,24 @@ impl Assessment {
         Self { vitals, is_active: incoming.recent(Self::ACTIVE_MINUTES).peak() > 0.0, ..Self::default() }
     }
 
-    /// Runs every one of the rules.
+    /// Takes the harm out of every finding, but for the user's own critical thresholds.
+    pub fn disarm(&mut self) {
+        let outcomes = self.evaluations.iter_mut().map(|evaluation| &mut evaluation.outcome);
+        let harms = outcomes.flat_map(|it| it.harm.iter_mut().chain(it.report.as_mut().map(|report| &mut report.harm)));
+        for harm in harms.filter(|harm| !matches!(harm, Harm::None | Harm::Threshold)) {
+            *harm = Harm::NotYet;
+        }
+    }
+
+    /// Runs rules that exclude each other. The earlier a row, the more exactly it says what is wrong.
+    pub fn choosing<V>(mut self, table: &[RuleDef<V>], view: &V, part: Option<&Text>) -> Self {
+        let rows: Vec<_> = table.iter().map(|rule| rule.evaluate(view, part)).collect();
+        let first = rows.first().map(|row| row.rule);
+        self.evaluations.extend(rows.into_iter().map(|row| Evaluation { table: first, ..row }));
+        self
+    }
+
+    /// Runs rules that each stand alone.
     pub fn judging<V>(mut self, rules: &[RuleDef<V>], view: &V, part: Option<&Text>) -> Self {
         self.evaluations.extend(rules.iter().map(|rule| rule.evaluate(view, part)));
         self

@@ -4,19 +4,8 @@ use std::fmt;
 
 use crate::{
     model::units::Unit,
-    signals::{Failures, known},
+    signals::{Failures, Measure, Truth},
 };
-
-/// Ordered so that "and" is the lesser of two, and "or" the greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Truth {
-    No,
-    /// A value that it needs is missing.
-    Unknown,
-    /// It holds, but has not yet held for long enough.
-    Pending,
-    Yes,
-}
 
 #[derive(Clone, Debug)]
 pub struct Condition {
@@ -35,48 +24,39 @@ pub enum Test {
 
 fn compare(
     name: &'static str,
-    seen: f64,
+    seen: Measure,
     relation: &'static str,
-    bound: f64,
-    test: fn(&f64, &f64) -> bool,
+    bound: Measure,
+    test: fn(Measure, Measure) -> Truth,
 ) -> Condition {
-    let truth = match test(&seen, &bound) {
-        _ if seen.is_nan() || bound.is_nan() => Truth::Unknown,
-        true => Truth::Yes,
-        false => Truth::No,
-    };
-    Condition {
-        name,
-        truth,
-        test: Test::Comparison { seen: known(seen), relation, bound: known(bound), unit: Unit::Count },
-    }
+    let comparison = Test::Comparison { seen: seen.get(), relation, bound: bound.get(), unit: Unit::Count };
+    Condition { name, truth: test(seen, bound), test: comparison }
 }
 
-pub fn at_least(name: &'static str, seen: f64, bound: f64) -> Condition {
-    compare(name, seen, "at least", bound, f64::ge)
+pub fn at_least(name: &'static str, seen: impl Into<Measure>, bound: impl Into<Measure>) -> Condition {
+    compare(name, seen.into(), "at least", bound.into(), Measure::at_least)
 }
 
-pub fn above(name: &'static str, seen: f64, bound: f64) -> Condition {
-    compare(name, seen, "over", bound, f64::gt)
+pub fn above(name: &'static str, seen: impl Into<Measure>, bound: impl Into<Measure>) -> Condition {
+    compare(name, seen.into(), "over", bound.into(), Measure::above)
 }
 
-pub fn at_most(name: &'static str, seen: f64, bound: f64) -> Condition {
-    compare(name, seen, "at most", bound, f64::le)
+pub fn at_most(name: &'static str, seen: impl Into<Measure>, bound: impl Into<Measure>) -> Condition {
+    compare(name, seen.into(), "at most", bound.into(), Measure::at_most)
 }
 
-pub fn below(name: &'static str, seen: f64, bound: f64) -> Condition {
-    compare(name, seen, "under", bound, f64::lt)
+pub fn below(name: &'static str, seen: impl Into<Measure>, bound: impl Into<Measure>) -> Condition {
+    compare(name, seen.into(), "under", bound.into(), Measure::below)
 }
 
 /// A length of time that must reach `needed` seconds. From `odd` seconds on, it is pending.
-pub fn lasted(name: &'static str, seconds: f64, odd: f64, needed: f64) -> Condition {
+pub fn lasted(name: &'static str, seconds: impl Into<Measure>, odd: f64, needed: f64) -> Condition {
     at_least(name, seconds, needed).seconds().pending_from(odd)
 }
 
-/// A plain fact, which is `None` if it is not known.
-pub fn holds(name: &'static str, fact: impl Into<Option<bool>>) -> Condition {
-    let truth = fact.into().map_or(Truth::Unknown, |holds| if holds { Truth::Yes } else { Truth::No });
-    Condition { name, truth, test: Test::Fact }
+/// A plain fact.
+pub fn holds(name: &'static str, fact: impl Into<Truth>) -> Condition {
+    Condition { name, truth: fact.into(), test: Test::Fact }
 }
 
 pub fn any_of(name: &'static str, conditions: impl Into<Vec<Condition>>) -> Condition {
@@ -94,17 +74,6 @@ pub fn all_of(name: &'static str, conditions: impl Into<Vec<Condition>>) -> Cond
         name,
         truth: conditions.iter().map(|it| it.truth).min().unwrap_or(Truth::Yes),
         test: Test::AllOf(conditions),
-    }
-}
-
-impl Truth {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::No => "no",
-            Self::Unknown => "unknown",
-            Self::Pending => "pending",
-            Self::Yes => "yes",
-        }
     }
 }
 

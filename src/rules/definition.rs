@@ -1,4 +1,4 @@
-//! A rule's one declaration: what it claims, what it needs, what it explains away, and its check.
+//! A rule's one declaration: what it claims, what it needs, and its check.
 
 use super::{Case, Outcome, Truth};
 use crate::model::{Claim, Finding, Phase, Rule, Severity, Signal, Symptom, Text};
@@ -17,12 +17,11 @@ pub struct RuleDef<V> {
     claim: Claim,
     symptom: Symptom,
     need: Need,
-    explains: &'static [Rule],
     check: fn(&V) -> Outcome,
 }
 
 pub const fn cause<V>(rule: Rule, symptom: Symptom, check: fn(&V) -> Outcome) -> RuleDef<V> {
-    RuleDef { rule, claim: Claim::Cause, symptom, need: Need::Metrics, explains: &[], check }
+    RuleDef { rule, claim: Claim::Cause, symptom, need: Need::Metrics, check }
 }
 
 pub const fn symptom<V>(rule: Rule, symptom: Symptom, check: fn(&V) -> Outcome) -> RuleDef<V> {
@@ -38,14 +37,9 @@ impl<V> RuleDef<V> {
         Self { need: Need::Counts, ..self }
     }
 
-    /// While this rule stands, those would only say the same thing less exactly.
-    pub const fn explains(self, explains: &'static [Rule]) -> Self {
-        Self { explains, ..self }
-    }
-
     pub fn evaluate(&self, view: &V, part: Option<&Text>) -> Evaluation {
-        let Self { rule, claim, symptom, need, explains, check } = *self;
-        Evaluation { rule, part: part.cloned(), claim, symptom, need, explains, outcome: check(view) }
+        let Self { rule, claim, symptom, need, check } = *self;
+        Evaluation { rule, part: part.cloned(), claim, symptom, need, table: None, outcome: check(view) }
     }
 }
 
@@ -56,7 +50,8 @@ pub struct Evaluation {
     pub claim: Claim,
     pub symptom: Symptom,
     pub need: Need,
-    pub explains: &'static [Rule],
+    /// The first rule of its table, if it is a row of one. A table has one alert at a time: that of its first row to match.
+    pub table: Option<Rule>,
     pub outcome: Outcome,
 }
 
@@ -72,7 +67,7 @@ impl Evaluation {
     /// The finding under the user's settings, if the rule matches or is pending, and is not turned off.
     pub fn finding(&self, case: Case) -> Option<Finding> {
         let report = self.outcome.report.clone().filter(|_| case.has(self.need))?;
-        let severity = case.policy.severity(self.rule, report.severity)?;
+        let severity = case.policy.severity(self.rule, report.harm.severity())?;
         Some(Finding {
             rule: self.rule,
             part: self.part.clone(),

@@ -6,6 +6,7 @@ mod assessment;
 mod condition;
 mod definition;
 mod filter;
+mod harm;
 mod outcome;
 mod pattern;
 mod policy;
@@ -14,10 +15,13 @@ pub mod silence;
 mod threshold;
 
 pub use assessment::{Assessment, Case};
-pub use condition::{Condition, Test, Truth, above, all_of, any_of, at_least, at_most, below, holds, lasted};
+pub use condition::{Condition, Test, above, all_of, any_of, at_least, at_most, below, holds, lasted};
 pub use definition::{Evaluation, Need, RuleDef, cause, symptom, threshold};
 pub use filter::{Clause, Context, Filter, TagFilter};
-pub use outcome::{Outcome, Report, critical_if, when};
+pub use harm::Harm;
+pub use outcome::{Outcome, Report, when};
 pub use pattern::Pattern;
 pub use policy::{Level, LevelsPatch, Policies, Policy, Tuning};
 pub use threshold::Reading;
+
+pub use crate::signals::Truth;

@@ -1,7 +1,7 @@
 //! What a rule's check gives back.
 
-use super::{Condition, Truth};
-use crate::model::{Aspect, Excuse, Remedy, Severity, Text, Time};
+use super::{Condition, Harm, Truth};
+use crate::model::{Aspect, Excuse, Remedy, Text, Time};
 
 pub struct Outcome {
     /// All must hold for the rule to match.
@@ -9,6 +9,8 @@ pub struct Outcome {
     /// The evidence of health. Nothing else resolves an alert.
     pub recovery: Condition,
     pub excuse: Option<Excuse>,
+    /// The harm as it stands whether or not the rule matches, by which an alert that only lingers can ease.
+    pub harm: Option<Harm>,
     /// Reads that could change the answer. An alert is not raised while they are on their way.
     pub awaits: Vec<Aspect>,
     /// Present if the rule matches or is pending.
@@ -25,7 +27,7 @@ pub struct Trigger(Vec<Condition>);
 
 impl Trigger {
     pub fn until(self, recovery: Condition) -> Outcome {
-        Outcome { conditions: self.0, recovery, excuse: None, awaits: Vec::new(), report: None }
+        Outcome { conditions: self.0, recovery, excuse: None, harm: None, awaits: Vec::new(), report: None }
     }
 }
 
@@ -36,6 +38,10 @@ impl Outcome {
 
     pub fn unless(self, excuse: Option<Excuse>) -> Self {
         Self { excuse, ..self }
+    }
+
+    pub fn harming(self, harm: Harm) -> Self {
+        Self { harm: Some(harm), ..self }
     }
 
     pub fn awaiting(mut self, aspect: impl Into<Option<Aspect>>) -> Self {
@@ -49,10 +55,10 @@ impl Outcome {
     }
 }
 
-/// A finding's severity and words.
+/// A finding's harm and words.
 #[derive(Clone, Debug)]
 pub struct Report {
-    pub severity: Severity,
+    pub harm: Harm,
     pub since: Time,
     pub summary: Text,
     pub evidence: Vec<Text>,
@@ -61,8 +67,8 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(severity: Severity, since: Time, summary: impl Into<Text>) -> Self {
-        Self { severity, since, summary: summary.into(), evidence: Vec::new(), advice: Text::default(), remedy: None }
+    pub fn new(harm: Harm, since: Time, summary: impl Into<Text>) -> Self {
+        Self { harm, since, summary: summary.into(), evidence: Vec::new(), advice: Text::default(), remedy: None }
     }
 
     pub fn because(mut self, evidence: impl Into<Option<String>>) -> Self {
@@ -77,8 +83,4 @@ impl Report {
     pub fn remedy(self, remedy: impl Into<Option<Remedy>>) -> Self {
         Self { remedy: remedy.into(), ..self }
     }
-}
-
-pub fn critical_if(condition: bool) -> Severity {
-    if condition { Severity::Critical } else { Severity::Warning }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use strum::{EnumCount, IntoEnumIterator};
 
-use super::{
-    Filter,
-    retention::{CRITICAL_SHARE, WARNING_SHARE},
+use super::{Filter, retention::WARNING_SHARE};
+use crate::{
+    model::{Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Text, WorkerId, labels},
+    signals::baseline,
 };
-use crate::model::{Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Text, WorkerId, labels};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
@@ -138,8 +138,8 @@ impl Policy {
 
     pub fn default_levels(signal: Signal) -> Levels {
         let (warning, critical) = match signal {
-            Signal::OldestAge | Signal::IteratorAge => (300.0, Some(900.0)),
-            Signal::Divergence => (0.2, Some(0.5)),
+            Signal::OldestAge | Signal::IteratorAge => (300.0, None),
+            Signal::Divergence => (0.2, None),
             Signal::InFlight => (0.8, Some(0.95)),
             Signal::BusyGroups => (3.0, None),
             Signal::NoisyGroups | Signal::DlqDepth => (1.0, None),
@@ -176,12 +176,29 @@ impl Policy {
 
     /// The thresholds of an age. The defaults are raised by `allowance`, and come down to fit a short `retention`.
     pub fn age_levels(&self, signal: Signal, allowance: f64, retention: f64) -> Levels {
-        let Levels { warning, critical } = Self::default_levels(signal);
-        let fit = |level: Option<f64>, share: f64| level.map(|level| (level + allowance).min(share * retention));
-        self.over_defaults(
-            signal,
-            Levels { warning: fit(warning, WARNING_SHARE), critical: fit(critical, CRITICAL_SHARE) },
-        )
+        let warning =
+            Self::default_levels(signal).warning.map(|level| (level + allowance).min(WARNING_SHARE * retention));
+        self.over_defaults(signal, Levels { warning, critical: None })
+    }
+
+    /// The seconds that work may wait: the warning level of its age or, unless the user set that, what is `routine`.
+    pub fn objective(&self, signal: Signal, levels: Levels, routine: f64, retention: f64) -> f64 {
+        match levels.first() {
+            Some(level) if self.is_user_set(signal, Severity::Warning) => level,
+            level => {
+                let level = level.or(Self::default_levels(signal).warning).unwrap_or(0.0);
+                level.max(baseline::allowed(routine).min(WARNING_SHARE * retention))
+            }
+        }
+    }
+
+    /// The wait past which someone is woken. A critical level that the user set, or turned off, takes the objective's place.
+    pub fn paging_wait(&self, signal: Signal, objective: f64) -> f64 {
+        match self.0.thresholds[signal as usize] {
+            LevelsPatch { critical: Some(Level::At(level)), .. } => level,
+            LevelsPatch { critical: Some(Level::Off), .. } => f64::INFINITY,
+            LevelsPatch { critical: None, .. } => objective,
+        }
     }
 
     /// How long the user wants a level crossed before it fires.
@@ -275,14 +292,14 @@ mod tests {
             Policies { base: warning_at(60.0), overrides: vec![layer("r*", 120.0), layer("reports", 180.0)] };
         let levels =
             |name| policies.of(&crate::services::testing::named(name)).age_levels(Signal::OldestAge, 600.0, 86_400.0);
-        assert_eq!(levels("reports"), Levels { warning: Some(180.0), critical: Some(1500.0) });
+        assert_eq!(levels("reports"), Levels { warning: Some(180.0), critical: None });
         assert_eq!([levels("refunds").warning, levels("orders").warning], [Some(120.0), Some(60.0)]);
     }
 
     #[test]
     fn default_ages_fit_any_retention() {
         let levels = |retention| Policy::default().age_levels(Signal::OldestAge, 0.0, retention);
-        assert_eq!(levels(60.0), Levels { warning: Some(30.0), critical: Some(48.0) });
+        assert_eq!(levels(60.0), Levels { warning: Some(30.0), critical: None });
         assert_eq!(levels(1_209_600.0), Policy::default_levels(Signal::OldestAge));
     }
 

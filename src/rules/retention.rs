@@ -1,20 +1,18 @@
 //! Work that is about to outlive its retention, on a queue or a stream.
 
-use super::{Case, Outcome, Report, all_of, any_of, at_least, at_most, below, critical_if, holds, when};
+use super::{Case, Harm, Outcome, Report, all_of, any_of, at_least, at_most, below, holds, when};
 use crate::{
     model::{
-        DAY, HOUR, Remedy, Seconds, Severity, Time,
+        DAY, Remedy, Seconds, Time,
         units::{count, exact_duration, percent, roughly},
     },
     signals::{MINUTE, Minutes, Span},
 };
 
-/// A loss that is forecast within these is a warning, and critical.
+/// A loss that is forecast within this time is a warning.
 pub const WARNING_WITHIN: Seconds = DAY;
-pub const CRITICAL_WITHIN: Seconds = 2 * HOUR;
-/// An age past these shares of retention is a warning, and critical.
+/// An age past this share of retention is a warning.
 pub const WARNING_SHARE: f64 = 0.5;
-pub const CRITICAL_SHARE: f64 = 0.8;
 /// Ages are sampled, so one that is at its limit shows as a little under it.
 pub const LIMIT_SHARE: f64 = 0.98;
 /// The risk is over once the age is back under this share of retention.
@@ -32,7 +30,7 @@ pub struct Exposure<'a> {
     /// Arrivals beyond what is consumed, each minute.
     pub surplus: f64,
     /// Whether the live counts show that the old messages have gone.
-    pub is_overtaken: bool,
+    pub has_cleared: bool,
 }
 
 impl Exposure<'_> {
@@ -41,19 +39,19 @@ impl Exposure<'_> {
         let lately = self.ages.recent(3).peak() / self.retention;
         when([
             at_least("the oldest age, as a share of retention", share, LIMIT_SHARE).share(),
-            holds("the old messages are still there", !self.is_overtaken),
+            holds("the old messages are still there", !self.has_cleared),
         ])
         .until(any_of(
             "nothing is at the limit",
             [
                 below("the oldest age, as a share of retention", lately, LIMIT_SHARE).share(),
-                holds("the old messages have gone", self.is_overtaken),
+                holds("the old messages have gone", self.has_cleared),
             ],
         ))
         .then(|| {
             let lost = self.surplus * self.ages.run(|age| age >= self.retention - MINUTE) as f64;
             Report::new(
-                Severity::Critical,
+                Harm::LOSING,
                 self.ages.since(|age| age >= limit),
                 format!("the oldest data is at the {} retention limit", self.limit()),
             )
@@ -75,10 +73,10 @@ impl Exposure<'_> {
                 .share(),
             holds("no loss is forecast", self.first_loss_at.is_none()),
         ];
-        when([any_of("a loss is near", near), holds("the old messages are still there", !self.is_overtaken)])
+        when([any_of("a loss is near", near), holds("the old messages are still there", !self.has_cleared)])
             .until(any_of(
                 "no loss is near",
-                [all_of("time is left", safe), holds("the old messages have gone", self.is_overtaken)],
+                [all_of("time is left", safe), holds("the old messages have gone", self.has_cleared)],
             ))
             .then(|| {
                 let used = format!(
@@ -90,12 +88,12 @@ impl Exposure<'_> {
                 let climbing = self.ages.since(|age| age > MINUTE);
                 let forecast = self.first_loss_at.map_or(now, |at| climbing.max(at - WARNING_WITHIN));
                 let since = forecast.min(self.ages.since(|age| age >= WARNING_SHARE * self.retention));
-                let severity = critical_if(share >= CRITICAL_SHARE || left <= CRITICAL_WITHIN as f64);
+                let harm = Harm::Loss { within: left.into() };
                 let report = if left.is_finite() && left > 0.0 {
-                    Report::new(severity, since, format!("data starts to expire in {}", roughly(left as Seconds)))
+                    Report::new(harm, since, format!("data starts to expire in {}", roughly(left as Seconds)))
                         .because(used)
                 } else {
-                    Report::new(severity, since, used)
+                    Report::new(harm, since, used)
                 };
                 report.advise(self.advice("")).remedy(remedy(self.case))
             })

@@ -1,9 +1,9 @@
 //! Producers that have stopped sending to a queue or a stream.
 
-use super::{Case, Outcome, Report, above, at_least, lasted, when};
+use super::{Case, Harm, Outcome, Report, above, at_least, lasted, when};
 use crate::{
-    model::{Aspect, Metric, Resource, Settings, Severity, units::rate},
-    signals::{MINUTE, Minutes, Span, baseline, known},
+    model::{Aspect, Metric, Resource, Settings, Time, units::rate},
+    signals::{Frame, MINUTE, Measure, Minutes, Span, baseline::allowed, traffic},
 };
 
 /// The minutes before the silence that give the usual rate.
@@ -17,23 +17,32 @@ const ODD: f64 = 2.0 * MINUTE;
 const SHORTEST: f64 = 5.0 * MINUTE;
 /// The shortest silence that is an alert when no earlier days are known.
 const SHORTEST_WITHOUT_HISTORY: f64 = 15.0 * MINUTE;
-/// How many times its routine silence a resource is given.
-const PATIENCE: f64 = 2.0;
+
+/// What counts the failures of each kind that can feed a queue.
+const FAILURES: [Metric; 3] = [Metric::DeliveriesFailed, Metric::RuleFailures, Metric::PipeFailures];
 
 /// `sent` includes the minute being counted. `metric` names it among the earlier days' series.
 pub fn producers_silent(case: Case, sent: &Minutes, metric: Metric) -> Outcome {
+    let unpublished = sent.run(f64::is_nan).min(1);
+    let sent = &Minutes { end: sent.back(unpublished), values: sent.before(unpublished).into() };
     let silent = sent.run(|sent| sent == 0.0);
     let (earlier, since) = (sent.before(silent), sent.back(silent));
     let usual = earlier.recent(USUAL_MINUTES).median();
-    let days = [&case.resource.earlier_traffic, &case.resource.earlier_days]
-        .into_iter()
-        .find_map(|days| days.as_ref()?.get(metric));
-    let over_days = days.filter(|_| silent > 0).and_then(|days| known(baseline::routine_silence(days, since)));
+    let by_the_minute = case.resource.earlier_traffic.as_ref().and_then(|days| days.get(metric));
+    let days = by_the_minute.or(case.resource.hours(metric)).filter(|_| silent > 0);
+    let over_days = days.and_then(|days| traffic::routine_pause(days, since));
+    // Only the minutes since `expected_from` are missed: before that, a night or a weekend was routine.
+    let is_expected = |at: Time| days.and_then(|days| traffic::expected_rate(days, at)).is_none_or(|rate| rate > 0.0);
+    let missed = (1..=silent).take_while(|&back| is_expected(sent.back(back))).count();
     let routine = over_days.unwrap_or(0.0).max(earlier.longest_run(|sent| sent == 0.0) as f64 * MINUTE);
-    let needed =
-        (PATIENCE * routine + MINUTE).max(if over_days.is_some() { SHORTEST } else { SHORTEST_WITHOUT_HISTORY });
+    let needed = allowed(routine).max(if over_days.is_some() { SHORTEST } else { SHORTEST_WITHOUT_HISTORY });
     when([
-        lasted("time with nothing sent", sent.lasted(|sent| sent == 0.0), ODD.max(routine + MINUTE), needed),
+        lasted(
+            "time with nothing sent",
+            Measure::from(sent.recent(1).latest()).map(|_| missed as f64 * MINUTE),
+            ODD.max(routine + MINUTE),
+            needed,
+        ),
         at_least("the usual number a minute", usual, STEADY_RATE),
         at_least("the number a minute just before", earlier.recent(5).mean(), LAST_RATE),
     ])
@@ -48,7 +57,7 @@ pub fn producers_silent(case: Case, sent: &Minutes, metric: Metric) -> Outcome {
                 "Look upstream: the senders, their topic or rule, the resource policy and KMS.".into(),
             ),
         };
-        let report = Report::new(Severity::Warning, since, summary).because(format!("{} was usual", rate(usual)));
+        let report = Report::new(Harm::NotYet, since, summary).because(format!("{} was usual", rate(usual)));
         suspects.into_iter().skip(1).fold(report, Report::because).advise(advice)
     })
 }
@@ -56,8 +65,15 @@ pub fn producers_silent(case: Case, sent: &Minutes, metric: Metric) -> Outcome {
 fn upstream_suspects(case: Case) -> Vec<String> {
     let suspect = |producer: &Resource| {
         let trouble = match producer.settings.as_deref() {
-            Some(Settings::Rule(rule)) if rule.enabled == Some(false) => "is disabled".into(),
-            _ => format!("reports {}", producer.verdict.cause()?.rule.words()),
+            Some(Settings::Rule(rule)) if rule.enabled == Some(false) => "is disabled",
+            Some(Settings::Pipe(pipe)) if pipe.is_halted() => "is stopped",
+            _ if FAILURES
+                .iter()
+                .any(|&metric| Frame::sparse(producer).complete(metric).recent(USUAL_MINUTES).total() > 0.0) =>
+            {
+                "has failing deliveries"
+            }
+            _ => return None,
         };
         Some(format!("{} {} {trouble}", producer.id.kind, producer.label))
     };

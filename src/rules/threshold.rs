@@ -1,9 +1,9 @@
 //! A signal held against its plain thresholds.
 
-use super::{Case, Condition, Outcome, Report, above, any_of, at_least, at_most, below, holds, lasted, when};
+use super::{Case, Condition, Harm, Outcome, Report, above, any_of, at_least, at_most, below, holds, lasted, when};
 use crate::{
     model::{Excuse, Gauge, Levels, Sample, Seconds, Severity, Signal, Time},
-    signals::{MINUTE, Minutes, Span, known},
+    signals::{MINUTE, Measure, Minutes, Span, known},
 };
 
 /// How far a value must come back under a threshold to count as clear of it.
@@ -19,13 +19,13 @@ pub struct Reading<'a> {
     pub levels: Levels,
     pub history: &'a Minutes,
     /// A live value, which needs no minutes to confirm it, and since when it has been at or over a level.
-    pub live: Option<(f64, &'a dyn Fn(f64) -> Time)>,
+    pub live: Option<(Measure, &'a dyn Fn(f64) -> Time)>,
     /// Whether the live counts show that what the history ends with is over.
-    pub is_overtaken: bool,
+    pub has_cleared: bool,
     /// It applies to default thresholds only: one that the user set always fires.
     pub excuse: Option<Excuse>,
-    /// The worst that a default threshold may be.
-    pub at_most: Severity,
+    /// What harm is done, short of a critical threshold.
+    pub harm: Harm,
     /// How many of the last minutes no earlier read could have seen.
     pub unjudged: usize,
 }
@@ -38,15 +38,15 @@ impl<'a> Reading<'a> {
             levels: case.policy.levels(signal),
             history,
             live: None,
-            is_overtaken: false,
+            has_cleared: false,
             excuse: None,
-            at_most: Severity::Critical,
+            harm: Harm::NotYet,
             unjudged: 0,
         }
     }
 
     pub fn value(&self) -> f64 {
-        self.live.map_or_else(|| self.history.recent(WINDOW).latest(), |(value, _)| value)
+        self.live.map_or_else(|| self.history.recent(WINDOW).latest(), |(value, _)| value.unwrap_or(f64::NAN))
     }
 
     pub fn gauge(&self) -> Gauge {
@@ -58,22 +58,17 @@ impl<'a> Reading<'a> {
         let Some(first) = self.levels.first() else {
             return when([holds("a threshold is set", false)]).until(holds("no threshold is set", true));
         };
-        let (policy, unit) = (self.case.policy, self.signal.unit());
-        let crossed = [Severity::Critical, Severity::Warning]
-            .into_iter()
-            .filter_map(|severity| Some((severity, self.levels.of(severity)?)));
-        let crossed = crossed.filter(|&(_, level)| self.crossing(level).iter().all(Condition::is_met));
-        let shown = crossed.map(|(severity, level)| match (policy.is_user_set(self.signal, severity), self.excuse) {
-            (true, _) => (severity, level, None),
-            (false, Some(excuse)) => (Severity::Info, level, Some(excuse)),
-            (false, None) => (severity.min(self.at_most), level, None),
-        });
-        let unsure =
-            (Severity::Warning, first, self.excuse.filter(|_| !policy.is_user_set(self.signal, Severity::Warning)));
-        let (severity, level, excuse) = shown.rev().max_by_key(|(severity, ..)| *severity).unwrap_or(unsure);
-        when(self.crossing(level)).until(self.recovery(first)).unless(excuse).then(|| {
+        let unit = self.signal.unit();
+        let is_crossed = |level: &f64| self.crossing(*level).iter().all(Condition::is_met);
+        let (harm, level, excuse) = match self.levels.critical.filter(is_crossed) {
+            Some(critical) => (Harm::Threshold, critical, None),
+            None if self.levels.warning.is_none() => (Harm::Threshold, first, None),
+            None if self.case.policy.is_user_set(self.signal, Severity::Warning) => (self.harm, first, None),
+            None => (self.harm, first, self.excuse),
+        };
+        when(self.crossing(level)).until(self.recovery(first)).unless(excuse).harming(harm).then(|| {
             let value = if self.crosses(first, self.value()) { self.value() } else { self.unseen_peak() };
-            Report::new(severity, self.since(first), summary(unit.show(value)))
+            Report::new(harm, self.since(first), summary(unit.show(value)))
                 .because(format!("the threshold is {}", unit.show(level)))
                 .advise(advice)
         })
@@ -117,12 +112,12 @@ impl<'a> Reading<'a> {
                 vec![now, lasted("time over the threshold", seconds, 0.0, needed as f64)]
             }
         };
-        conditions.extend(self.is_overtaken.then(|| holds("the live counts do not show that it is over", false)));
+        conditions.extend(self.has_cleared.then(|| holds("the live counts do not show that it is over", false)));
         conditions
     }
 
     fn recovery(&self, level: f64) -> Condition {
-        let lately = self.live.map_or_else(|| self.history.recent(2).peak(), |(value, _)| value);
+        let lately = self.live.map_or_else(|| self.history.recent(2).peak(), |(value, _)| value.unwrap_or(f64::NAN));
         let back = if self.signal.is_floor() {
             above("the value of the last two minutes", self.history.recent(2).low(), level)
         } else {
@@ -130,7 +125,7 @@ impl<'a> Reading<'a> {
         };
         any_of(
             "back within the threshold",
-            [back.in_unit(self.signal.unit()), holds("the live counts show that it is over", self.is_overtaken)],
+            [back.in_unit(self.signal.unit()), holds("the live counts show that it is over", self.has_cleared)],
         )
     }
 

@@ -7,13 +7,12 @@ use crate::{
         Rule, Symptom,
         units::{Unit, count, percent},
     },
-    rules::{Assessment, Case, Outcome, Report, at_least, below, cause, critical_if, when},
+    rules::{Assessment, Case, Harm, Outcome, Report, at_least, below, cause, when},
     signals::{Frame, MINUTE, Minutes, Span, known},
 };
 
-/// These shares of the quota are a warning and critical, and under the last it has recovered.
+/// This share of the quota is near it, and under the next it has recovered.
 const NEAR: f64 = 0.8;
-const CRITICAL: f64 = 0.95;
 const RECOVERED: f64 = 0.7;
 
 /// The account's symmetric operations in a Region, which all share one request quota.
@@ -63,7 +62,7 @@ fn near_quota(Usage { quota, shares }: &Usage) -> Outcome {
         .until(below("the share of the quota in use", shares.recent(3).peak(), RECOVERED).share())
         .then(|| {
             Report::new(
-                critical_if(shares.sustained() >= CRITICAL),
+                Harm::Ceiling { share: shares.sustained().into() },
                 shares.since(|share| share >= NEAR),
                 format!("KMS requests are at {} of the quota", percent(shares.recent(3).peak())),
             )

@@ -27,7 +27,7 @@ pub use metrics::{
 
 pub use msk::DIMENSIONS as CONSUMER_GROUP_DIMENSIONS;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-pub use sqs::{audited, divergence_history, has_doubtful_role, returned_letters, role};
+pub use sqs::{audited, divergence_history, has_doubtful_role, is_consumed, returned_letters, role};
 
 use crate::{
     model::{Aspect, Kind, Metric, Operation, Outlet, Resource, Scope, SeriesKey, Time},

@@ -5,14 +5,13 @@ use crate::{
     model::{
         Excuse, Forecast, Healthy,
         Metric::{OffsetLag, TimeLag},
-        Operation, Resource, Rule, Seconds, Settings, Severity, Signal,
+        Operation, Resource, Rule, Seconds, Settings, Signal,
         Symptom::Late,
         Text, Trend, Vitals,
         units::{Unit, age, count, rate},
     },
     rules::{
-        Assessment, Case, Condition, Outcome, Report, above, all_of, any_of, at_least, below, cause, critical_if,
-        holds, when,
+        Assessment, Case, Condition, Harm, Outcome, Report, above, all_of, any_of, at_least, below, cause, holds, when,
     },
     signals::{Frame, HOUR, MINUTE, Minutes, Span, known},
 };
@@ -66,7 +65,7 @@ struct Group<'a> {
 fn assess(case: Case) -> Assessment {
     let rules = [
         cause(Rule::LagVanished, Late, lag_vanished),
-        cause(Rule::LagGrowing, Late, lag_growing).explains(&[Rule::GroupBehind]),
+        cause(Rule::LagGrowing, Late, lag_growing),
         cause(Rule::GroupBehind, Late, group_behind),
     ];
     let frame = Frame::continuous(case.resource);
@@ -97,7 +96,7 @@ fn assess(case: Case) -> Assessment {
             .then_some("the group is active, and CloudWatch gives no lag"),
         ..Assessment::default()
     };
-    assessment.judging(&rules, &group, None)
+    assessment.choosing(&rules, &group, None)
 }
 
 impl Group<'_> {
@@ -112,14 +111,9 @@ impl Group<'_> {
         self.case.policy.levels(Signal::IteratorAge).first().unwrap_or(5.0 * MINUTE)
     }
 
-    fn severity(&self) -> Severity {
-        critical_if(
-            self.case
-                .policy
-                .levels(Signal::IteratorAge)
-                .critical
-                .is_some_and(|critical| self.time_to_drain >= critical),
-        )
+    fn harm(&self) -> Harm {
+        let objective = self.case.policy.paging_wait(Signal::IteratorAge, self.late());
+        Harm::Delay { wait: self.time_to_drain.into(), objective, is_recovering: self.excuse().is_some() }
     }
 
     fn has_caught_up(&self) -> Condition {
@@ -145,13 +139,9 @@ fn lag_vanished(group: &Group) -> Outcome {
     ])
     .until(holds("its lag is published again", !group.has_gone_quiet))
     .then(|| {
-        Report::new(
-            Severity::Warning,
-            group.lag.back(group.lag.run(f64::is_nan)),
-            "the group's lag is no longer published",
-        )
-        .because(format!("it was last {} records behind", count(last)))
-        .advise("MSK publishes no lag for a group that is rebalancing or has lost its offsets. Check its members.")
+        Report::new(Harm::NotYet, group.lag.back(group.lag.run(f64::is_nan)), "the group's lag is no longer published")
+            .because(format!("it was last {} records behind", count(last)))
+            .advise("MSK publishes no lag for a group that is rebalancing or has lost its offsets. Check its members.")
     })
 }
 
@@ -173,7 +163,7 @@ fn lag_growing(group: &Group) -> Outcome {
     .then(|| {
         let rising = lag.windows(latest + 1).rev().take_while(|minutes| minutes.change() > 0.0).count();
         Report::new(
-            group.severity(),
+            group.harm(),
             lag.back(rising),
             format!("the group is losing {} on its topic", rate(lag.recent(span).slope())),
         )
@@ -197,13 +187,9 @@ fn group_behind(group: &Group) -> Outcome {
     .until(group.has_caught_up())
     .unless(group.excuse())
     .then(|| {
-        Report::new(
-            group.severity(),
-            group.lag.since(|lag| lag >= SMALL_LAG),
-            "the group is far behind, and not gaining",
-        )
-        .because(group.estimate())
-        .advise("Add consumers, up to the number of partitions, and check that none is stuck on a record.")
+        Report::new(group.harm(), group.lag.since(|lag| lag >= SMALL_LAG), "the group is far behind, and not gaining")
+            .because(group.estimate())
+            .advise("Add consumers, up to the number of partitions, and check that none is stuck on a record.")
     })
 }
 

@@ -5,12 +5,11 @@ use crate::{
     model::{
         Aspect, Endpoint,
         Metric::{Delivered, DeliveriesFailed, FilteredOut, Published, Redriven, RedrivesFailed},
-        Operation, Rule, Severity, Symptom,
+        Operation, Rule, Symptom,
         units::{Unit, count, percent},
     },
     rules::{
-        Assessment, Case, Outcome, Report, RuleDef, above, all_of, any_of, at_least, below, cause, critical_if, holds,
-        when,
+        Assessment, Case, Harm, Outcome, Report, RuleDef, above, all_of, any_of, at_least, below, cause, holds, when,
     },
     signals::{Failures, Frame, Span},
 };
@@ -54,7 +53,7 @@ struct Topic<'a> {
 
 fn rules<'a>() -> [RuleDef<Topic<'a>>; 3] {
     [
-        cause(Rule::RedriveFailing, Symptom::LosingData, redrive_failing).explains(&[Rule::DeliveriesFailing]),
+        cause(Rule::RedriveFailing, Symptom::LosingData, redrive_failing),
         cause(Rule::DeliveriesFailing, Symptom::Failing, deliveries_failing),
         cause(Rule::AllFilteredOut, Symptom::Silent, all_filtered_out),
     ]
@@ -62,7 +61,7 @@ fn rules<'a>() -> [RuleDef<Topic<'a>>; 3] {
 
 fn assess(case: Case) -> Assessment {
     let frame = Frame::sparse(case.resource);
-    Assessment::of_relay(&frame.complete(Published), &frame.complete(Delivered)).judging(
+    Assessment::of_relay(&frame.complete(Published), &frame.complete(Delivered)).choosing(
         &rules(),
         &Topic { case, frame },
         None,
@@ -77,7 +76,7 @@ fn redrive_failing(Topic { frame, .. }: &Topic) -> Outcome {
     );
     when([above("deliveries that could not reach their DLQ", lost.total, 0.0)]).until(lost.are_over()).then(|| {
         Report::new(
-            Severity::Critical,
+            Harm::LOSING,
             lost.since,
             format!("{} failed deliveries could not reach their DLQ, and are lost", count(lost.total)),
         )
@@ -128,7 +127,7 @@ fn deliveries_failing(Topic { case, frame }: &Topic) -> Outcome {
             (false, false) => "Check the subscriber, its policy and its KMS key.",
         };
         Report::new(
-            critical_if(kept == 0.0 && share >= FAILING),
+            Harm::losing_if(kept == 0.0 && share >= FAILING),
             failed.since,
             format!("{} of deliveries fail; {fate}", percent(share)),
         )
@@ -153,7 +152,7 @@ fn all_filtered_out(Topic { frame, .. }: &Topic) -> Outcome {
     .until(above("delivered in the last minutes", delivered.recent(FILTERED_MINUTES.0).total(), 0.0))
     .then(|| {
         let since = filtered.since(|count| count > 0.0).max(delivered.back(undelivered));
-        Report::new(Severity::Warning, since, "every message is filtered out, and none is delivered")
+        Report::new(Harm::NotYet, since, "every message is filtered out, and none is delivered")
             .because(format!("{} filtered out in {}m", count(dropped.total()), dropped.len()))
             .advise("Compare the filter policies with the attributes that publishers now send.")
     })

@@ -160,8 +160,7 @@ impl Scene {
             .collect();
         for (index, &counted) in counts.iter().enumerate() {
             self.resource.samples.push(now() - 5 * (counts.len() - 1 - index) as i64, counted);
-            self.resource.counts =
-                if self.resource.samples.doubts_latest() { self.resource.counts } else { Some(counted) };
+            self.resource.counts = Some(counted);
         }
         self
     }

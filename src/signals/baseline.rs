@@ -1,24 +1,24 @@
-//! A resource's own routine: what it reached before its trouble began, and reaches again and again.
+//! What is routine for a resource: one learner for every kind and series.
 
-use super::Span;
-use crate::model::{DAY, HOUR, MINUTE, Metrics, Seconds, Series, SeriesKey, Time};
+use super::{Minutes, Span};
+use crate::model::{DAY, HOUR, MINUTE, Seconds, Series, Time};
 
 /// How many earlier days are read.
-pub const DAYS: Seconds = 7;
+pub const DAYS: Seconds = 14;
+const WEEK: Seconds = 7;
 /// A daily routine may come this much earlier or later on another day.
 const DRIFT: Seconds = 2 * HOUR;
-/// With this many days known, a level must be reached on three of them, so that one long incident is no routine.
+/// A level is routine once it has been reached on this many occasions. One or two may have been incidents.
+const OCCASIONS: usize = 3;
+/// With fewer days known than this, two of them are enough.
 const MANY_DAYS: usize = 5;
-/// A routine wait ends by falling under this share of its height.
+/// A climb is over once the value has fallen to this share of its peak.
 const COMES_DOWN_TO: f64 = 0.5;
-/// A silence up to this many minutes counts as routine if it has happened even once.
-const BRIEF_SILENCE: usize = 15;
-/// A silence that recurs at any time of day counts as routine up to this many minutes.
-const LONGEST_RANDOM_SILENCE: usize = 60;
 
 /// How far past its routine a wait may go before it is unusual, in seconds: half as much again, or less if it is long.
 pub fn allowed(routine: f64) -> f64 {
-    (1.5 * routine + 15.0).min(1.25 * routine + 300.0)
+    const MARGINS: [(f64, f64); 2] = [(1.5, 15.0), (1.25, 300.0)];
+    MARGINS.iter().map(|(times, seconds)| times * routine + seconds).fold(f64::INFINITY, f64::min)
 }
 
 /// The `rank`-th highest value, counting from one. Zero if there are too few.
@@ -28,116 +28,139 @@ pub fn highest(values: impl Iterator<Item = f64>, rank: usize) -> f64 {
     values.get(rank - 1).copied().unwrap_or(0.0)
 }
 
-/// One series of the earlier days, up to the period in which the trouble began.
-pub struct EarlierDays {
+/// One series' peaks: by the hour over the earlier days, and by the minute over the last hours.
+pub struct Baseline {
+    /// Oldest first.
     points: Vec<(Time, f64)>,
+    minutes_from: Time,
     now: Time,
 }
 
-impl EarlierDays {
-    pub fn of(days: Option<&Metrics>, key: impl Into<SeriesKey>, onset: Time, now: Time) -> Self {
-        let series = days.and_then(|days| days.get(key));
-        let before = |series: &Series| series.points().take_while(|&(at, _)| at + series.period() <= onset).collect();
-        Self { points: series.map(before).unwrap_or_default(), now }
-    }
-
-    /// Each point, changed by what another series had in the same period.
-    pub fn with(&self, other: &Self, combine: impl Fn(f64, Option<f64>) -> f64) -> Self {
-        let other_at = |at| Some(other.points[other.points.binary_search_by_key(&at, |point| point.0).ok()?].1);
-        Self {
-            points: self.points.iter().map(|&(at, value)| (at, combine(value, other_at(at)))).collect(),
-            now: self.now,
-        }
-    }
-
-    pub fn values(&self) -> Vec<f64> {
-        self.points.iter().map(|point| point.1).collect()
-    }
-
-    fn peak(&self, from: Time, to: Time) -> f64 {
-        self.points.iter().filter(|(at, _)| (from..to).contains(at)).fold(f64::NAN, |peak, point| peak.max(point.1))
-    }
-
-    /// The level that it reaches at about this time of day.
-    pub fn at_this_hour(&self) -> f64 {
-        let peaks: Vec<f64> =
-            (1..=DAYS).map(|day| self.now - day * DAY).map(|then| self.peak(then - DRIFT, then + DRIFT)).collect();
-        highest(peaks.points(), if peaks.points().count() >= MANY_DAYS { 3 } else { 2 })
-    }
-
-    /// The same, unless it has never come down again, on those days or in the last `minutes`. Being always behind is no routine.
-    pub fn passing_at_this_hour(&self, minutes: &[f64]) -> f64 {
-        let level = self.at_this_hour();
-        let is_unbroken = self.points.array_windows().all(|[(last, _), (next, _)]| *next - *last <= HOUR);
-        let stays_up = self.values().iter().chain(minutes).all(|&value| value >= COMES_DOWN_TO * level);
-        if is_unbroken && stays_up { 0.0 } else { level }
-    }
-
-    /// The level that it has reached, at any hour, on at least three days.
-    pub fn on_most_days(&self) -> f64 {
-        highest((0..=DAYS).map(|day| self.now - day * DAY).map(|end| self.peak(end - DAY, end)), 3)
-    }
-
-    /// The highest level under `limit` that it has reached even once.
-    pub fn brief(&self, limit: f64) -> f64 {
-        self.points.iter().map(|point| point.1).filter(|&value| value <= limit).fold(0.0, f64::max)
-    }
+/// A rise, and the fall after it.
+struct Climb {
+    began: Time,
+    peak: f64,
 }
 
-/// The longest silence, in seconds, that is routine for one that began at `onset`. Unknown without two days of traffic.
-pub fn routine_silence(traffic: &Series, onset: Time) -> f64 {
-    let busy: Vec<Time> = traffic.points().filter(|&(at, count)| count > 0.0 && at < onset).map(|(at, _)| at).collect();
-    if busy.first().is_none_or(|&first| onset - first < DAY) {
-        return f64::NAN;
+impl Baseline {
+    pub fn new(hours: impl IntoIterator<Item = (Time, f64)>, minutes: &Minutes, now: Time) -> Self {
+        let minutes_from = minutes.timed().next().map_or(now, |(at, _)| at);
+        let hours = hours.into_iter().take_while(|&(at, _)| at + HOUR <= minutes_from);
+        Self { points: hours.chain(minutes.timed()).collect(), minutes_from, now }
     }
-    let gaps =
-        busy.array_windows().map(|&[last, next]| (last + traffic.period(), (next - last - traffic.period()) as f64));
-    let gaps: Vec<(Time, f64)> = gaps.filter(|gap| gap.1 > 0.0).collect();
-    let lengths = || gaps.iter().map(|gap| gap.1);
-    let [brief, random] = [BRIEF_SILENCE, LONGEST_RANDOM_SILENCE].map(|minutes| (minutes as Seconds * MINUTE) as f64);
-    // A silence at this hour counts if it was there on two days, or on this day last week.
-    let days_ago = |days: Seconds| {
-        let then = onset - days * DAY;
-        let near =
-            gaps.iter().filter(|&&(start, length)| start <= then + DRIFT && start + length as Seconds >= then - DRIFT);
-        near.map(|gap| gap.1).fold(0.0, f64::max)
-    };
-    [
-        lengths().filter(|&length| length <= brief).fold(0.0, f64::max),
-        highest(lengths(), 3).min(random),
-        highest((1..=DAYS).map(days_ago), 2),
-        days_ago(DAYS),
-    ]
-    .peak()
+
+    pub fn of(hours: Option<&Series>, minutes: &Minutes, now: Time) -> Self {
+        Self::new(hours.into_iter().flat_map(Series::points), minutes, now)
+    }
+
+    /// Without what has happened since `onset`, so that an incident never becomes routine by lasting.
+    pub fn before(mut self, onset: Time) -> Self {
+        let minutes_from = self.minutes_from;
+        self.points.retain(|&(at, _)| at + if at < minutes_from { HOUR } else { MINUTE } <= onset);
+        self
+    }
+
+    /// When the series last began to climb, unless it has come down again. This can be days ago.
+    pub fn climbing_since(&self) -> Option<Time> {
+        let latest = self.points.last()?.1;
+        self.climbs(Time::default()).pop().filter(|climb| latest > COMES_DOWN_TO * climb.peak).map(|climb| climb.began)
+    }
+
+    fn climbs(&self, from: Time) -> Vec<Climb> {
+        let mut climbs = Vec::<Climb>::new();
+        // The lowest value since the last climb came down.
+        let mut trough = Some(0.0);
+        for &(at, value) in self.points.iter().filter(|(at, _)| *at >= from) {
+            match (trough, climbs.last_mut()) {
+                (Some(low), _) if COMES_DOWN_TO * value > low => {
+                    climbs.push(Climb { began: at, peak: value });
+                    trough = None;
+                }
+                (Some(low), _) => trough = Some(value.min(low)),
+                (None, Some(climb)) if value > COMES_DOWN_TO * climb.peak => climb.peak = climb.peak.max(value),
+                (None, _) => trough = Some(value),
+            }
+        }
+        climbs
+    }
+
+    /// The peak at about this time of day, so many days ago, if that is known.
+    fn days_ago(&self, days: Seconds) -> Option<f64> {
+        let then = self.now - days * DAY;
+        let near = &self.points[self.points.partition_point(|&(at, _)| at < then - DRIFT)..];
+        near.iter().take_while(|&&(at, _)| at < then + DRIFT).map(|point| point.1).reduce(f64::max)
+    }
+
+    /// The level that it reaches at about this hour on most days, or on this weekday in every week that is known.
+    pub fn at_this_hour(&self) -> f64 {
+        let daily: Vec<f64> = (1..=WEEK).filter_map(|days| self.days_ago(days)).collect();
+        let rank = if daily.len() >= MANY_DAYS { OCCASIONS } else { OCCASIONS - 1 };
+        let weekly = (1..=DAYS / WEEK).filter_map(|weeks| self.days_ago(weeks * WEEK)).reduce(f64::min);
+        highest(daily.into_iter(), rank).max(weekly.unwrap_or(0.0))
+    }
+
+    /// The level that it has reached again and again, at whatever hour.
+    pub fn at_any_hour(&self) -> f64 {
+        highest(self.climbs(Time::default()).iter().map(|climb| climb.peak), OCCASIONS)
+    }
+
+    /// The highest level of the last hours.
+    pub fn lately(&self) -> f64 {
+        highest(self.climbs(self.minutes_from).iter().map(|climb| climb.peak), 1)
+    }
+
+    /// The level at which it has mostly stood in the last hours.
+    pub fn typical(&self) -> f64 {
+        let minutes = self.points.iter().filter(|(at, _)| *at >= self.minutes_from).map(|point| point.1);
+        minutes.collect::<Vec<_>>().median().max(0.0)
+    }
+
+    /// Whatever is routine, for whichever reason.
+    pub fn routine(&self) -> f64 {
+        self.at_this_hour().max(self.at_any_hour())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Metric;
 
     const NOW: Seconds = 100 * DAY;
 
-    /// Hourly values, by how many hours ago.
-    fn days(value: impl Fn(Seconds) -> f64, onset_hours_ago: Seconds) -> EarlierDays {
-        let series = Series::new((NOW - 192 * HOUR).into(), HOUR, (1..=192).rev().map(|ago| Some(value(ago))));
-        let metrics: Metrics = [(Metric::OldestAge.into(), series)].into_iter().collect();
-        EarlierDays::of(Some(&metrics), Metric::OldestAge, (NOW - onset_hours_ago * HOUR).into(), NOW.into())
+    /// Two weeks of hourly values, by how many hours ago.
+    fn days(value: impl Fn(Seconds) -> f64) -> Baseline {
+        let hours = (1..=340).rev().map(|ago| ((NOW - ago * HOUR).into(), value(ago)));
+        Baseline::new(hours, &Minutes::default(), NOW.into())
+    }
+
+    fn peak_if(is_peak: bool) -> f64 {
+        if is_peak { 900.0 } else { 2.0 }
     }
 
     #[test]
-    fn a_daily_peak_is_routine_only_at_its_hour() {
-        let peak_at = |hour| days(move |ago| if ago % 24 == hour { 900.0 } else { 2.0 }, 0).at_this_hour() as i64;
-        assert_eq!([peak_at(1), peak_at(12)], [900, 2]);
+    fn daily_and_weekly_peaks_are_routine_at_their_hour() {
+        let at_this_hour = |every, hour| days(|ago| peak_if(ago % every == hour)).at_this_hour() as i64;
+        assert_eq!(
+            [at_this_hour(24, 1), at_this_hour(24, 12), at_this_hour(168, 0), at_this_hour(168, 24)],
+            [900, 2, 900, 2]
+        );
     }
 
     #[test]
     fn neither_an_earlier_incident_nor_this_one_is_routine() {
-        let earlier = days(|ago| if (40..80).contains(&ago) { 5000.0 } else { 2.0 }, 0);
-        let ongoing = days(|ago| if ago <= 120 { 5000.0 } else { 2.0 }, 120);
-        assert_eq!(
-            [earlier.at_this_hour(), ongoing.at_this_hour(), ongoing.on_most_days()].map(|level| level as i64),
-            [2; 3]
-        );
+        let earlier = days(|ago| if (150..190).contains(&ago) { 100.0 * (ago - 149) as f64 } else { 2.0 });
+        let ongoing = days(|ago| peak_if(ago <= 120));
+        let onset = ongoing.climbing_since().unwrap();
+        assert_eq!(onset, (NOW - 120 * HOUR).into());
+        assert_eq!([earlier.routine(), ongoing.before(onset).routine()].map(|level| level as i64), [2; 2]);
+    }
+
+    #[test]
+    fn a_new_resource_learns_from_its_first_hours() {
+        let after = |cycles: usize| {
+            let minutes = Minutes { end: NOW.into(), values: [0.0, 200.0, 400.0, 600.0, 0.0].repeat(cycles) };
+            Baseline::of(None, &minutes, NOW.into()).routine() as i64
+        };
+        assert_eq!([after(2), after(3)], [0, 600]);
     }
 }

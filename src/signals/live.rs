@@ -1,130 +1,220 @@
-//! What a queue's live counts show. They are approximate: a reply can be most of a minute old, and so jump back.
+//! What a queue's replies to `GetQueueAttributes` show.
+//!
+//! A reply is true of some unknown moment in the last minute, so one step in five goes backwards. Nothing here rests on
+//! the order of two replies that are close together.
 
 use super::Span;
-use crate::model::{Sample, Samples, Seconds, Time};
+use crate::model::{MINUTE, Sample, Samples, Seconds, Time, Trend};
 
-/// Samples this close together can outvote a stale one between them.
-const NEIGHBOURLY: Seconds = 45;
-/// A fall that is undone within this time was no fall.
-const DIP: Seconds = 15;
-/// A rate needs this many samples, or else two that are further apart than a reply can be stale.
-const FEWEST_FOR_A_RATE: usize = 3;
-/// The rate is taken over the last minute, unless the latest samples show that it has turned: this many, and those
-/// of this many seconds, by this many standard deviations.
-const TURN_SAMPLES: usize = 5;
-const TURN_SPAN: Seconds = 20;
-const DEVIATIONS: f64 = 3.0;
-const STEADY_SPAN: Seconds = 60;
-/// Samples older than this say nothing of the rate now.
-const OLDEST_FOR_A_RATE: Seconds = 20 * 60;
+/// Of two replies this far apart, the later shows the later moment, even when SQS is staler than has been measured.
+const SURELY_ORDERED: Seconds = 90;
+/// The spans over which a slope is taken. The long one is steadier, and is used while the short one agrees with it.
+const SHORT_SPAN: Seconds = 100;
+const LONG_SPAN: Seconds = 5 * MINUTE;
+/// Slow polling stretches a span until it holds this many replies, but no further back than the next.
+const FEWEST_REPLIES: usize = 3;
+const OLDEST_FOR_A_SLOPE: Seconds = 20 * MINUTE;
+/// A slope is taken over about this many points, since the work grows with their square.
+const POINTS: Seconds = 20;
+/// Where replies have never gone backwards they are current, and this many in a row show a turn.
+const TURN_REPLIES: usize = 4;
+/// A queue that holds this many does not empty and fill again between two replies by chance.
+const MANY: f64 = 20.0;
+/// The standard deviations that a doubt covers.
+pub const DEVIATIONS: f64 = 2.0;
+/// How many replies on each side of one outvote it on a chart.
+const SMOOTHED_OVER: usize = 2;
 
-pub struct Live(Vec<Sample>);
+#[derive(Clone, Copy, Default)]
+pub struct Live<'a>(&'a [Sample]);
 
-/// How long something has held, as far as the samples can tell.
+/// The change in messages waiting and in flight each second, give or take `doubt`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slope {
+    pub rate: f64,
+    pub doubt: f64,
+}
+
+impl Slope {
+    pub fn trend(self) -> Trend {
+        match self.rate {
+            rate if rate > self.doubt => Trend::Growing,
+            rate if rate < -self.doubt => Trend::Draining,
+            _ => Trend::Steady,
+        }
+    }
+}
+
+/// How long something has held, in seconds, as far as the replies can tell.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spell {
-    /// Seconds from the first sample of the spell to the latest.
+    /// Since the first of the unbroken replies that show it.
     pub at_least: f64,
-    /// Seconds since the last sample before the spell, if there is one.
+    /// Allowing for old replies among them. `None` if it has held in every reply.
     pub at_most: Option<f64>,
 }
 
-impl Live {
-    pub fn new(samples: &Samples) -> Self {
-        let raw = &samples.all()[..samples.all().len() - usize::from(samples.doubts_latest())];
-        let mut steadied = raw.to_vec();
-        for (sample, [before, own, after]) in steadied.iter_mut().skip(1).zip(raw.array_windows()) {
-            if after.at - before.at <= NEIGHBOURLY {
-                let middle = |count: fn(&Sample) -> u32| {
-                    count(own).clamp(count(before).min(count(after)), count(before).max(count(after)))
-                };
-                (sample.waiting, sample.in_flight) = (middle(|it| it.waiting), middle(|it| it.in_flight));
-            }
-        }
-        Self(steadied)
+impl<'a> Live<'a> {
+    pub fn new(samples: &'a Samples) -> Self {
+        Self(samples.all())
     }
 
-    pub fn none() -> Self {
-        Self(Vec::new())
+    pub fn samples(self) -> &'a [Sample] {
+        self.0
     }
 
-    /// With each lone jump smoothed away.
-    pub fn samples(&self) -> &[Sample] {
-        &self.0
-    }
-
-    pub fn latest(&self) -> Option<&Sample> {
+    pub fn latest(self) -> Option<&'a Sample> {
         self.0.last()
     }
 
-    pub fn after(&self, at: Time) -> &[Sample] {
+    pub fn after(self, at: Time) -> &'a [Sample] {
         &self.0[self.0.partition_point(|sample| sample.at < at)..]
     }
 
-    /// Seconds from the first sample to the latest.
-    pub fn watched_for(&self) -> f64 {
-        self.0.first().zip(self.0.last()).map_or(0.0, |(first, last)| (last.at - first.at) as f64)
+    /// The replies of the `span` that ends with the latest.
+    fn last(self, span: Seconds) -> &'a [Sample] {
+        self.latest().map_or(&[], |latest| self.after(latest.at - span))
     }
 
-    /// The spell in which `holds` has held, if it holds now.
-    pub fn spell(&self, holds: impl Fn(&Sample) -> bool) -> Option<Spell> {
-        let (last, before) = (self.0.last()?, self.0.iter().rposition(|sample| !holds(sample)));
-        let first = self.0.get(before.map_or(0, |index| index + 1))?;
-        Some(Spell {
-            at_least: (last.at - first.at) as f64,
-            at_most: before.map(|index| (last.at - self.0[index].at) as f64),
-        })
+    /// Seconds from the first reply to the latest.
+    pub fn watched_for(self) -> f64 {
+        duration(self.0)
     }
 
-    /// Seconds since a consumer was last seen to take something: more went in flight, or fewer were left waiting.
-    pub fn untaken_for(&self) -> Option<f64> {
-        // Two old replies close together outvote the good one between them, and leave a dip that the next counts undo.
-        let is_undone = |before: &Sample, after: &Sample| {
-            after.waiting > 0
-                && self
-                    .after(after.at)
-                    .iter()
-                    .take_while(|later| later.at - after.at <= DIP)
-                    .any(|later| later.waiting > before.waiting)
+    /// The reply that shows the latest moment: in a rise the highest of the recent ones, and in a fall the lowest.
+    pub fn freshest(self, trend: Trend) -> Option<&'a Sample> {
+        let way = match trend {
+            Trend::Growing => 1.0,
+            Trend::Draining => -1.0,
+            Trend::Steady => return self.latest(),
         };
-        let was_taken = |[before, after]: &&[Sample; 2]| {
-            after.in_flight > before.in_flight || (after.waiting < before.waiting && !is_undone(before, after))
-        };
-        let [_, taken] = self.0.array_windows().rfind(was_taken)?;
-        Some((self.0.last()?.at - taken.at) as f64)
+        let progress = |sample: &Sample| way * sample.backlog();
+        let latest = self.latest()?;
+        // A reply that goes back further than any old one could is a turn.
+        let has_turned = self.last(2 * SURELY_ORDERED).iter().rev().skip(1).all(|it| progress(it) > progress(latest));
+        let furthest = self.last(Samples::STALEST).iter().max_by(|a, b| progress(a).total_cmp(&progress(b)));
+        furthest.filter(|_| !has_turned).or(Some(latest))
     }
 
-    /// The change in messages waiting and in flight, each second.
-    pub fn net_rate(&self) -> f64 {
-        let Some(last) = self.0.last() else { return f64::NAN };
-        let usable = self.after(last.at - OLDEST_FOR_A_RATE);
-        let latest = &usable[usable.len().saturating_sub(TURN_SAMPLES.max(self.after(last.at - TURN_SPAN).len()))..];
-        // Slow reads are too far apart for the older ones to count.
-        let latest = &latest[latest.iter().rposition(|it| last.at - it.at > NEIGHBOURLY).unwrap_or(0)..];
-        // Equal counts are kept as the two ends of their run, which would be outvoted by those before it.
-        let is_flat =
-            |[first, last]: &&[Sample; 2]| first.backlog() - last.backlog() == 0.0 && last.at - first.at >= TURN_SPAN;
-        let latest = latest.last_chunk().filter(is_flat).map_or(latest, |run| &run[..]);
-        if latest.len() < FEWEST_FOR_A_RATE && last.at - latest[0].at < STEADY_SPAN / 4 {
-            return f64::NAN;
+    /// The spell in which `holds` has held, if it does now. One reply that breaks it among close ones is outvoted.
+    pub fn spell(self, holds: impl Fn(&Sample) -> bool) -> Option<Spell> {
+        let latest = self.latest()?;
+        let breaks = |index: usize| {
+            let is_outvoted = |[before, _, after]: &[Sample; 3]| {
+                holds(before)
+                    && holds(after)
+                    && before.backlog().min(after.backlog()) >= MANY
+                    && after.at - before.at <= Samples::STALEST
+            };
+            let around = index.checked_sub(1).and_then(|before| self.0[before..].first_chunk());
+            !holds(&self.0[index]) && !around.is_some_and(is_outvoted)
+        };
+        let Some(broken) = (0..self.0.len()).rfind(|&index| breaks(index)) else {
+            return Some(Spell { at_least: self.watched_for(), at_most: None });
+        };
+        let unbroken = &self.0[broken + 1..];
+        let could_be_newer = self.0[broken].at - Samples::STALEST;
+        let first = self.0.iter().position(|sample| sample.at >= could_be_newer && holds(sample));
+        let began = self.0[first.unwrap_or(broken).saturating_sub(1).min(broken)].at.max(could_be_newer);
+        let is_stale = || self.last(Samples::STALEST).iter().any(&holds);
+        (!unbroken.is_empty() || is_stale())
+            .then(|| Spell { at_least: duration(unbroken), at_most: Some((latest.at - began) as f64) })
+    }
+
+    /// When fewer were last left waiting than at a moment that was surely earlier. Only replies after `from` count.
+    pub fn fell_at(self, from: Time) -> Option<Time> {
+        let samples = self.after(from);
+        let mut earlier = samples.iter().peekable();
+        let mut highest = 0;
+        let mut fell_at = None;
+        for sample in samples {
+            while let Some(old) = earlier.next_if(|old| sample.at - old.at >= SURELY_ORDERED) {
+                highest = highest.max(old.waiting);
+            }
+            if sample.waiting < highest {
+                fell_at = Some(sample.at);
+                highest = 0;
+                while earlier.next_if(|old| old.at < sample.at).is_some() {}
+            }
         }
-        let (short, long) = (median_slope(latest), median_slope(self.after(last.at - STEADY_SPAN)));
-        // Messages come at random, so a slow queue takes a change of many of them to show a turn.
-        let (span, change) = ((last.at - latest[0].at) as f64, (short - long).abs());
-        let is_chance = change * span < DEVIATIONS * (long.abs() * span).sqrt();
-        if change < short.abs().max(long.abs()) / 2.0 || is_chance { long } else { short }
+        fell_at
     }
 
-    /// How far the backlog is under its highest level of the last `span`.
-    pub fn fall(&self, span: Seconds) -> f64 {
-        let Some(last) = self.0.last() else { return f64::NAN };
-        let recent = self.after(last.at - span);
-        let with_one_before = &self.0[(self.0.len() - recent.len()).saturating_sub(1)..];
-        with_one_before.iter().map(Sample::backlog).fold(0.0, f64::max) - last.backlog()
+    /// `traffic` is in messages a second. They come at random, so a busier queue's backlog wanders further by chance.
+    pub fn slope(self, traffic: f64) -> Option<Slope> {
+        let chance = |span: f64| (DEVIATIONS * (traffic * span).sqrt() + 1.0) / span;
+        if let Some(turn) = self.turn() {
+            return Some(Slope { rate: median_slope(turn), doubt: chance(duration(turn)) });
+        }
+        let over = |span: Seconds| {
+            let points = self.points(span);
+            let span = duration(&points);
+            let distinct = points.chunk_by(|a, b| a.counts() == b.counts()).count() as f64;
+            let mistiming = DEVIATIONS * Samples::STALEST as f64 / span / distinct.sqrt();
+            (span >= Samples::STALEST as f64).then(|| (median_slope(&points), mistiming, chance(span)))
+        };
+        let slope = |(rate, mistiming, chance): (f64, f64, f64)| Slope { rate, doubt: rate.abs() * mistiming + chance };
+        let short @ (rate, mistiming, chance) = over(SHORT_SPAN)?;
+        let agrees = |long: &Slope| {
+            rate * long.rate >= 0.0 && (rate - long.rate).abs() <= long.rate.abs() * mistiming.min(0.5) + chance
+        };
+        Some(over(LONG_SPAN).map(slope).filter(agrees).unwrap_or(slope(short)))
+    }
+
+    /// The replies since a turn, if those before it all went the other way or stood still.
+    fn turn(self) -> Option<&'a [Sample]> {
+        let recent = self.last(SHORT_SPAN);
+        let way = |[before, after]: &[Sample; 2]| after.backlog().total_cmp(&before.backlog());
+        let latest = way(recent.last_chunk()?);
+        let steps = recent.array_windows().rev().take_while(|&step| way(step) == latest).count();
+        let (before, since) = recent.split_at(recent.len() - steps - 1);
+        let is_turn = latest.is_ne() && before.array_windows().all(|step| way(step) != latest);
+        (is_turn && since.len() >= TURN_REPLIES).then_some(since)
+    }
+
+    /// The replies of a span, evenly enough spread. Equal ones are stored as the two ends of their run, and are put back.
+    fn points(self, span: Seconds) -> Vec<Sample> {
+        let usable = self.last(OLDEST_FOR_A_SLOPE);
+        let (Some(latest), Some(first)) = (usable.last(), usable.get(usable.len().saturating_sub(FEWEST_REPLIES)))
+        else {
+            return Vec::new();
+        };
+        let is_sparse = usable.last_chunk().is_some_and(|[a, b]| a.counts() != b.counts());
+        let start = if is_sparse { first.at.min(latest.at - span) } else { latest.at - span };
+        let step = (latest.at - start) / POINTS;
+        let point = |at: Time| {
+            let next = usable.partition_point(|sample| sample.at <= at);
+            let before = usable[..next].last()?;
+            let is_run = usable.get(next).is_some_and(|after| after.counts() == before.counts());
+            if is_run { Some(Sample { at, ..*before }) } else { (before.at >= start).then_some(*before) }
+        };
+        let mut points: Vec<Sample> = (0..=POINTS).rev().filter_map(|back| point(latest.at - back * step)).collect();
+        points.dedup();
+        points
+    }
+
+    /// For a chart: each count is the median of its close neighbours'.
+    pub fn smoothed(self) -> Vec<Sample> {
+        let smooth = |(index, own): (usize, &Sample)| {
+            let reach = SMOOTHED_OVER.min(index).min(self.0.len() - 1 - index);
+            let around = &self.0[index - reach..=index + reach];
+            let middle = |count: fn(&Sample) -> u32| {
+                around.iter().map(|sample| f64::from(count(sample))).collect::<Vec<_>>().median() as u32
+            };
+            if duration(around) > Samples::STALEST as f64 {
+                return *own;
+            }
+            Sample { waiting: middle(|it| it.waiting), in_flight: middle(|it| it.in_flight), ..*own }
+        };
+        self.0.iter().enumerate().map(smooth).collect()
     }
 }
 
-/// The median of the slopes between all pairs, which a stale sample cannot move far.
+fn duration(samples: &[Sample]) -> f64 {
+    samples.first().zip(samples.last()).map_or(0.0, |(first, last)| (last.at - first.at) as f64)
+}
+
+/// The median of the slopes between all pairs (Theil and Sen), which old replies cannot move far.
 fn median_slope(samples: &[Sample]) -> f64 {
     let slope =
         |earlier: &Sample, later: &Sample| (later.backlog() - earlier.backlog()) / (later.at - earlier.at) as f64;
@@ -138,54 +228,58 @@ fn median_slope(samples: &[Sample]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::Counts, signals::known};
+    use crate::model::Counts;
 
-    fn every_five_seconds(waiting: &[u64]) -> Live {
+    fn every_five_seconds(waiting: impl IntoIterator<Item = u64>) -> Samples {
         let mut samples = Samples::default();
-        for (at, &count) in (0..).step_by(5).zip(waiting) {
+        for (at, count) in (1000..).step_by(5).zip(waiting) {
             samples.push(at.into(), Counts::new(count, 0, 0));
         }
-        Live::new(&samples)
+        samples
+    }
+
+    /// Replies about a backlog of `depth(second)`, each up to `stalest` seconds old.
+    fn stale(seed: u64, stalest: i64, replies: i64, depth: impl Fn(i64) -> i64) -> Samples {
+        let mut random = fastrand::Rng::with_seed(seed);
+        every_five_seconds((0..replies).map(|reply| depth(5 * reply - random.i64(0..=stalest)).max(0) as u64))
     }
 
     #[test]
-    fn a_stale_reply_moves_neither_the_rate_nor_the_spell() {
-        let live = every_five_seconds(&[0, 50, 100, 150, 200, 250, 0, 350, 400, 450]);
-        assert_eq!(live.net_rate().round() as i64, 10);
-        assert_eq!(live.spell(|sample| sample.waiting > 0), Some(Spell { at_least: 40.0, at_most: Some(45.0) }));
+    fn a_drain_has_its_direction_and_about_its_rate_however_stale_the_replies() {
+        for (seed, stalest) in (0..60).zip([0, 60, 90].into_iter().cycle()) {
+            let samples = stale(seed, stalest, 80, |second| 9000 - 10 * second);
+            let slope = Live::new(&samples).slope(10.0).unwrap();
+            assert!(slope.trend() == Trend::Draining && (-16.0..-5.0).contains(&slope.rate), "{seed}: {slope:?}");
+        }
     }
 
     #[test]
-    fn a_dip_from_two_stale_replies_is_no_sign_of_a_consumer_and_a_fall_that_lasts_is() {
-        let untaken = |middle: [u64; 5]| {
-            every_five_seconds(&[&[0, 50, 100, 150, 200][..], &middle, &[500, 550]].concat()).untaken_for()
-        };
-        assert_eq!([untaken([50, 300, 100, 400, 450]), untaken([50, 60, 70, 80, 90])], [None, Some(30.0)]);
+    fn old_replies_in_a_rise_are_no_fall_and_do_not_move_the_count_back() {
+        for seed in 0..20 {
+            let samples = stale(seed, 90, 60, |second| 10 * second);
+            let live = Live::new(&samples);
+            let highest = samples.all().iter().map(|sample| sample.waiting).max();
+            assert_eq!((live.fell_at(0.into()), live.freshest(Trend::Growing).map(|it| it.waiting)), (None, highest));
+        }
     }
 
     #[test]
-    fn a_turn_shows_in_three_samples() {
-        let rising = (0..20).map(|step| 9000 + 50 * step);
-        let live = every_five_seconds(&rising.chain([8450, 6950, 5450]).collect::<Vec<_>>());
-        assert!((-300.0..-200.0).contains(&live.net_rate()), "{}", live.net_rate());
+    fn a_spell_is_bounded_on_both_sides() {
+        let samples = every_five_seconds([0, 0, 50, 0, 0, 200, 250, 0, 350, 400]);
+        let spell = Live::new(&samples).spell(|sample| sample.waiting > 0);
+        assert_eq!(spell, Some(Spell { at_least: 20.0, at_most: Some(40.0) }));
     }
 
     #[test]
-    fn a_few_quiet_seconds_on_a_slow_queue_are_no_turn() {
-        let live = every_five_seconds(&[0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 20, 20, 21, 21]);
-        assert!(live.net_rate() > 0.25, "{}", live.net_rate());
+    fn current_replies_show_a_turn_at_once() {
+        let samples = every_five_seconds((0..20).map(|step| 9000 + 50 * step).chain([8450, 6950, 5450]));
+        assert_eq!(Live::new(&samples).slope(10.0).map(|slope| slope.rate), Some(-300.0));
     }
 
     #[test]
-    fn counts_that_have_stopped_moving_have_no_rate() {
-        assert_eq!(
-            known(every_five_seconds(&[0, 50, 100, 150, 200, 250, 250, 250, 250, 250, 250]).net_rate()),
-            Some(0.0)
-        );
-    }
-
-    #[test]
-    fn one_sample_gives_no_rate() {
-        assert!(every_five_seconds(&[70]).net_rate().is_nan());
+    fn counts_that_have_stopped_moving_are_steady_and_one_reply_has_no_slope() {
+        let stopped = every_five_seconds([0, 50, 100, 150, 200].into_iter().chain([250; 60]));
+        assert_eq!(Live::new(&stopped).slope(1.0).map(|slope| slope.rate), Some(0.0));
+        assert_eq!(Live::new(&every_five_seconds([70])).slope(1.0), None);
     }
 }

@@ -32,6 +32,12 @@ impl Minutes {
         self.end - minutes as Seconds * model::MINUTE
     }
 
+    /// Each known value, with the start of its minute.
+    pub fn timed(&self) -> impl DoubleEndedIterator<Item = (Time, f64)> {
+        let timed = self.iter().enumerate().map(|(index, &value)| (self.back(self.len() - index), value));
+        timed.filter(|(_, value)| !value.is_nan())
+    }
+
     /// How many whole minutes lie between `at` and the end.
     pub fn minutes_since(&self, at: Time) -> usize {
         (self.end.since(at) / model::MINUTE) as usize

@@ -1,3 +1,5 @@
+use crate::model::Seconds;
+
 /// What producers and consumers are doing at one moment. Rates are per second.
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "independent conditions")]
@@ -10,6 +12,16 @@ pub struct Load {
     /// The share of deliveries that fail.
     pub failing: f64,
     pub renews_leases: bool,
+    /// The seconds for which consumers sleep after a poll that leaves the queue empty.
+    pub nap: Seconds,
+    /// How many messages each worker takes beyond the one that it works on.
+    pub prefetch: f64,
+    /// The seconds for which a task is held in flight before it is run. It needs no worker meanwhile.
+    pub countdown: Seconds,
+    /// If set, failed work is deleted and sent again with this delay.
+    pub resends_after: Option<Seconds>,
+    /// Each worker holds one message, renews its visibility timeout, and never finishes it.
+    pub is_hung: bool,
     /// The rate of messages that can never be processed.
     pub poison_rate: f64,
     /// The rate from one tenant of a queue, or to one key of a stream, on top of `rate`.
@@ -34,6 +46,11 @@ impl Load {
             job,
             failing: 0.0,
             renews_leases: false,
+            nap: 0,
+            prefetch: 0.0,
+            countdown: 0,
+            resends_after: None,
+            is_hung: false,
             poison_rate: 0.0,
             hot_rate: 0.0,
             groups: 200.0,

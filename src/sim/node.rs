@@ -29,8 +29,6 @@ pub struct Node {
     /// What its consumer logs while it is stopped, slow or failing.
     pub(super) errors: &'static [&'static str],
     pub(super) is_denied: bool,
-    /// Whether its live counts are now and then most of a minute old.
-    pub(super) has_stale_counts: bool,
     /// Whether an autoscaler chooses how many of the script's workers run.
     pub(super) is_autoscaled: bool,
     /// How many whole days it had already run at the start.
@@ -73,10 +71,14 @@ impl Node {
             writes: Vec::new(),
             errors: &[],
             is_denied: false,
-            has_stale_counts: false,
             is_autoscaled: false,
             days: 0,
         }
+    }
+
+    /// What makes its timing differ from the others'.
+    pub(super) fn seed(&self) -> u64 {
+        self.id.name.bytes().map(u64::from).sum::<u64>() << 32
     }
 
     pub fn queue(name: &str, script: impl Fn(f64) -> Load + Send + Sync + 'static) -> Self {
@@ -146,10 +148,6 @@ impl Node {
 
     pub fn alarmed_on(self, metric: &'static str) -> Self {
         Self { alarm: Some(metric), ..self }
-    }
-
-    pub fn with_stale_counts(self) -> Self {
-        Self { has_stale_counts: true, ..self }
     }
 
     pub fn autoscaled(self) -> Self {

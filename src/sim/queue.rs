@@ -51,6 +51,11 @@ pub struct Queue {
     blocked: Option<Cohort>,
     /// Jobs shorter than a step that are in flight at any instant.
     brief: u64,
+    /// Waiting messages that workers have taken, and have not begun or will never finish.
+    taken: u64,
+    /// Failed work that has been sent again, and when it can be received.
+    delayed: Vec<(Time, Cohort)>,
+    wakes_at: Time,
     /// Deletes in the last step.
     pub deleted: u64,
     last_used: Option<Time>,
@@ -61,10 +66,11 @@ impl Queue {
     pub fn counts(&self) -> Counts {
         let blocked = self.blocked.map_or(0, |group| group.count);
         let leased: u64 = self.leases.iter().map(|lease| lease.cohort.count).sum();
+        let taken = self.taken.min(self.waiting[0]);
         Counts::new(
-            self.waiting[0] + self.waiting[1] + blocked.saturating_sub(1),
-            leased + self.brief + blocked.min(1),
-            0,
+            self.waiting[0] - taken + self.waiting[1] + blocked.saturating_sub(1),
+            leased + taken + self.brief + blocked.min(1),
+            self.delayed.iter().map(|(_, cohort)| cohort.count).sum(),
         )
     }
 
@@ -117,6 +123,9 @@ impl Queue {
         } else if let Some(group) = self.blocked.take() {
             self.enqueue(Cohort { receives: 1, ..group });
         }
+        for (_, due) in self.delayed.extract_if(.., |(until, _)| *until <= now).collect::<Vec<_>>() {
+            self.enqueue(Cohort { sent_at: now, ..due });
+        }
         self.enqueue(Cohort { count: plain, ..fresh });
         self.enqueue(Cohort { count: poison, is_poison: true, ..fresh });
         self.enqueue(Cohort { count: noisy, is_noisy: true, ..fresh });
@@ -141,7 +150,8 @@ impl Queue {
     fn consume(&mut self, shift: &mut Shift) {
         let load = shift.load;
         let cap = shift.mapping.and_then(|mapping| mapping.max_concurrency).map_or(f64::MAX, f64::from);
-        let pollers = if load.is_off { 0.0 } else { load.workers.min(cap) };
+        let pollers =
+            if load.is_off || load.is_hung || shift.now < self.wakes_at { 0.0 } else { load.workers.min(cap) };
         let groups = if shift.settings.fifo { load.groups - f64::from(load.is_blocked) } else { f64::MAX };
         let workers = pollers.min(groups).min(load.reserved_concurrency.map_or(f64::MAX, f64::from));
         let busy = self.jobs.iter().map(|&(_, count)| count).sum::<u64>() as f64;
@@ -157,10 +167,17 @@ impl Queue {
             self.receive(shift, refusable, |queue, shift, cohort| queue.lease(cohort, shift.lease_end(), 0));
         self.brief = if load.job < STEP as f64 { (started as f64 / turns).round() as u64 } else { 0 };
 
+        let ahead = self.take_ahead(shift);
+        if load.nap > 0 && started < capacity {
+            self.wakes_at = shift.now + load.nap;
+        }
+
         let retries_head = self.blocked.is_some_and(|head| {
             (shift.now - head.sent_at) % Seconds::from(shift.settings.visibility_timeout.max(1)) < STEP
         });
-        shift.tape.count(Metric::Received, (started + throttled + u64::from(retries_head && pollers > 0.0)) as f64);
+        shift
+            .tape
+            .count(Metric::Received, (started + throttled + ahead + u64::from(retries_head && pollers > 0.0)) as f64);
         let has_idle_pollers = pollers > 0.0 && (started < capacity || groups < pollers || room == 0);
         shift.tape.count(Metric::EmptyReceives, f64::from(has_idle_pollers));
         let running = if load.job < STEP as f64 { (started as f64 / turns).round() } else { busy + started as f64 };
@@ -171,6 +188,15 @@ impl Queue {
             shift.tape.gauge(Metric::Concurrency.of(function), running.min(workers));
             shift.tape.gauge(Metric::FunctionDuration.of(function), load.job * (1.0 + 0.2 * shift.random.f64()));
         }
+    }
+
+    /// Returns the receives of prefetched messages whose visibility timeout ran out before a worker was free.
+    fn take_ahead(&mut self, shift: &mut Shift) -> u64 {
+        let (load, timeout) = (shift.load, f64::from(shift.settings.visibility_timeout));
+        self.taken = (load.workers * (load.prefetch + f64::from(load.is_hung))) as u64;
+        let is_late = !load.is_hung && load.prefetch * load.job > timeout;
+        let timed_out = if is_late { self.taken.min(self.waiting[0]) as f64 * STEP as f64 / timeout } else { 0.0 };
+        events(shift.random, timed_out)
     }
 
     /// Hands up to `limit` messages to `handle`, and returns how many there were.
@@ -196,8 +222,18 @@ impl Queue {
         } else {
             events(shift.random, cohort.count as f64 * load.failing).min(cohort.count)
         };
-        self.lease(Cohort { count: failed, ..cohort }, shift.lease_end(), 0);
+        if let Some(delay) = load.resends_after.filter(|_| failed > 0) {
+            self.delayed.push((shift.now + delay, Cohort { count: failed, receives: 0, ..cohort }));
+            self.deleted += failed;
+            shift.tape.count(Metric::Sent, failed as f64);
+        } else {
+            self.lease(Cohort { count: failed, ..cohort }, shift.lease_end(), 0);
+        }
         let done = Cohort { count: cohort.count - failed, ..cohort };
+        if load.countdown > 0 {
+            self.lease(done, shift.now + load.countdown, 1);
+            return;
+        }
         if load.job < STEP as f64 {
             self.deleted += done.count;
             return;
@@ -218,11 +254,11 @@ impl Queue {
     fn publish(&mut self, shift: &mut Shift) {
         let (now, fifo, counts) = (shift.now, shift.settings.fifo, self.counts());
         let in_flight = counts.in_flight.unwrap_or(0) as f64;
-        shift.tape.gauge(Metric::Visible, counts.visible.unwrap_or(0) as f64);
-        shift.tape.gauge(Metric::InFlight, in_flight);
-        if (now + STEP).floor(MINUTE) <= now {
-            return;
-        }
+        let Some(minute) = shift.tape.sampled_minute() else { return };
+        let mut sample = |metric: Metric, level: f64| shift.tape.sample(metric, minute, level);
+        sample(Metric::Visible, counts.visible.unwrap_or(0) as f64);
+        sample(Metric::InFlight, in_flight);
+        sample(Metric::Delayed, counts.delayed.unwrap_or(0) as f64);
         for (line, waiting) in self.lines.iter_mut().zip(&mut self.waiting) {
             line.retain(|cohort| now - cohort.sent_at < shift.settings.retention.into());
             *waiting = line.iter().map(|cohort| cohort.count).sum();
@@ -235,15 +271,13 @@ impl Queue {
             let counted = held().filter(|cohort| (fifo || cohort.receives < 3) && (noisy || !cohort.is_noisy));
             counted.map(|cohort| (now - cohort.sent_at) as f64).fold(briefest, f64::max)
         };
-        if !counts.is_empty() || self.deleted > 0 {
-            shift.tape.gauge(Metric::OldestAge, oldest(true));
-        }
+        sample(Metric::OldestAge, oldest(true));
         if fifo {
-            shift.tape.gauge(Metric::BusyGroups, in_flight.min(shift.load.groups));
+            sample(Metric::BusyGroups, in_flight.min(shift.load.groups));
         } else if self.has_tenants {
-            shift.tape.gauge(Metric::NoisyGroups, f64::from(self.waiting[1] >= 30));
-            shift.tape.gauge(Metric::QuietAge, oldest(false));
-            shift.tape.gauge(Metric::QuietVisible, self.waiting[0] as f64);
+            sample(Metric::NoisyGroups, f64::from(self.waiting[1] >= 30));
+            sample(Metric::QuietAge, oldest(false));
+            sample(Metric::QuietVisible, self.waiting[0] as f64);
         }
     }
 }

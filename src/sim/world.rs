@@ -17,8 +17,9 @@ use crate::model::{Counts, DAY, HOUR, Kind, MINUTE, ResourceId, Seconds, Setting
 /// How much has already happened at the start.
 const HISTORY: Seconds = 3 * HOUR + 10 * MINUTE;
 
-/// One reply in this many is stale, by up to this many steps.
-const STALENESS: (u32, usize) = (25, 9);
+/// This share of SQS's replies is current. The rest come from one of some hosts, each of which counts once a minute.
+const CURRENT_REPLIES: f64 = 0.25;
+const HOSTS: u64 = 8;
 
 pub struct World {
     pub parts: Vec<Part>,
@@ -51,11 +52,11 @@ enum Machine {
 
 impl Part {
     pub fn counts(&self) -> Option<Counts> {
-        let mut random = Rng::with_seed(
-            self.tape.now().epoch_seconds() as u64 ^ self.node.id.name.bytes().map(u64::from).sum::<u64>() << 32,
-        );
-        let is_stale = self.node.has_stale_counts && random.u32(..STALENESS.0) == 0;
-        self.counted.get(if is_stale { random.usize(..=STALENESS.1) } else { 0 }).or(self.counted.front()).copied()
+        let now = self.tape.now().epoch_seconds();
+        let mut random = Rng::with_seed(self.node.seed() ^ now as u64);
+        let counts_at = Rng::with_seed(self.node.seed() + random.u64(..HOSTS)).i64(0..MINUTE);
+        let age = if random.f64() < CURRENT_REPLIES { 0 } else { (now - counts_at).rem_euclid(MINUTE) };
+        self.counted.get((age / STEP) as usize).or(self.counted.back()).copied()
     }
 }
 
@@ -69,10 +70,11 @@ impl World {
                 Kind::Stream | Kind::TableStream => Machine::Stream(Stream::default()),
                 _ => Machine::Relay(Relay::default()),
             };
+            let tape = Tape::keeping(history.max(DAY), node.seed());
             Part {
                 node,
                 load: Load::idle(),
-                tape: Tape::keeping(history.max(DAY)),
+                tape,
                 switched_at: now,
                 machine,
                 inbox: 0,
@@ -140,7 +142,7 @@ impl World {
                     random: &mut self.random,
                 };
                 let dead = queue.step(&mut shift, std::mem::take(inbox));
-                counted.truncate(STALENESS.1);
+                counted.truncate((MINUTE / STEP) as usize);
                 counted.push_front(queue.counts());
                 settings
                     .redrive

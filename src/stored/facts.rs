@@ -109,7 +109,13 @@ stored_struct!(Counts {
     delayed: Option<u64>,
 });
 
-stored_struct!(Sample { at: Time, waiting: u32, in_flight: u32 });
+stored_struct!(Sample {
+    at: Time,
+    waiting: u32,
+    in_flight: u32,
+    #[serde(default)]
+    delayed: u32,
+});
 
 stored_struct!(SeriesKey {
     metric: Metric,

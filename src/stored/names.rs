@@ -38,7 +38,7 @@ stored_enum!(Rule as "kebab-case" {
 });
 
 stored_enum!(Metric as "snake_case" {
-    OldestAge, Visible, InFlight, Sent, Received, Deleted, EmptyReceives, BusyGroups, NoisyGroups, QuietAge,
+    OldestAge, Visible, InFlight, Delayed, Sent, Received, Deleted, EmptyReceives, BusyGroups, NoisyGroups, QuietAge,
     QuietVisible, Duplicates, IteratorAge, IteratorAgeAverage, IncomingRecords, IncomingBytes, ReadRecords,
     WriteThrottles, ReadThrottleShare, ReaderLag, ReaderRecords, ShardRecords, ShardBytes, ShardIteratorAge,
     QueuedRecords, AcknowledgedRecords, Invocations, FunctionErrors, FunctionThrottles, Concurrency, FunctionDuration,

@@ -2,15 +2,14 @@
 
 use crate::{
     model::{
-        Kind, Metric, PipeSettings, Remedy, Resource, Rule, Settings, Severity,
+        Kind, Metric, PipeSettings, Remedy, Resource, Rule, Seconds, Settings, Signal,
         Symptom::{Failing, Late, LosingData, Silent},
         units::{count, percent},
     },
     rules::{
-        Assessment, Case, Outcome, Report, above, all_of, any_of, at_least, at_most, below, cause, critical_if, holds,
-        when,
+        Assessment, Case, Harm, Outcome, Report, above, all_of, any_of, at_least, at_most, below, cause, holds, when,
     },
-    signals::{Failures, Frame, Minutes, Span},
+    signals::{Failures, Frame, MINUTE, Minutes, Span},
 };
 
 /// The two counts of one failure can fall in different minutes, so failures are kept if this share reached a DLQ.
@@ -44,15 +43,18 @@ impl<'a> Relay<'a> {
 }
 
 pub fn assess_rule(case: Case) -> Assessment {
-    let rules = [
-        cause(Rule::EventsDropped, LosingData, events_dropped).explains(&[Rule::InvocationsFailing]),
+    let failures = [
+        cause(Rule::EventsDropped, LosingData, events_dropped),
         cause(Rule::InvocationsFailing, Failing, invocations_failing),
+    ];
+    let rules = [
         cause(Rule::InvocationsThrottled, Late, invocations_throttled),
         cause(Rule::InvocationsRetried, Failing, invocations_retried),
         cause(Rule::RuleDisabled, Silent, rule_disabled),
     ];
     let rule = Relay::new(case);
     Assessment::of_relay(&rule.series(Metric::RuleTriggers), &rule.series(Metric::RuleInvocations))
+        .choosing(&failures, &rule, None)
         .judging(&rules, &rule, None)
 }
 
@@ -77,7 +79,7 @@ fn events_dropped(rule: &Relay) -> Outcome {
         .until(failed.are_over())
         .then(|| {
             Report::new(
-                Severity::Critical,
+                Harm::LOSING,
                 failed.since,
                 format!("{} events failed for good and were dropped", count(failed.total - kept)),
             )
@@ -90,7 +92,7 @@ fn invocations_failing(rule: &Relay) -> Outcome {
     let (failed, kept, _) = failed_invocations(rule);
     when([above("invocations that failed for good", failed.total, 0.0)]).until(failed.are_over()).then(|| {
         Report::new(
-            Severity::Warning,
+            Harm::NotYet,
             failed.since,
             format!("{} invocations failed, and {} went to a DLQ", count(failed.total), count(kept)),
         )
@@ -105,7 +107,7 @@ fn invocations_throttled(rule: &Relay) -> Outcome {
         .until(burst.are_over())
         .then(|| {
             Report::new(
-                Severity::Warning,
+                Harm::NotYet,
                 burst.since,
                 format!("invocations were throttled {} times in 5m", count(throttles.recent(5).total())),
             )
@@ -126,7 +128,7 @@ fn invocations_retried(rule: &Relay) -> Outcome {
     .until(all_of("invocations succeed", has_eased))
     .then(|| {
         Report::new(
-            Severity::Warning,
+            Harm::NotYet,
             shares.since(|share| share >= RETRIED),
             format!("retries are at {} of invocations", percent(shares.recent(5).mean())),
         )
@@ -140,7 +142,8 @@ fn rule_disabled(Relay { case, .. }: &Relay) -> Outcome {
         let sent = Frame::continuous(queue).complete(Metric::Sent);
         let silent = sent.run(|sent| sent == 0.0 || sent.is_nan());
         // A rule that has been off for as long as can be seen was probably meant to be.
-        let fell_silent = sent.before(silent).total() > 0.0 || queue.verdict.finding(Rule::ProducersSilent).is_some();
+        let fell_silent = sent.before(silent).total() > 0.0
+            || queue.hours(Metric::Sent).is_some_and(|hours| hours.points().any(|(_, sent)| sent > 0.0));
         (silent >= SILENT_MINUTES || sent.is_empty())
             .then(|| (fell_silent.then(|| sent.back(silent)), queue.label.clone()))
     };
@@ -162,7 +165,7 @@ fn rule_disabled(Relay { case, .. }: &Relay) -> Outcome {
     let Some((since, queue)) = silent else { return outcome };
     outcome.then(|| {
         Report::new(
-            if since.is_some() { Severity::Warning } else { Severity::Info },
+            if since.is_some() { Harm::NotYet } else { Harm::None },
             since.unwrap_or(case.now),
             format!("the rule is disabled, and {queue} is silent"),
         )
@@ -179,25 +182,36 @@ pub fn assess_pipe(case: Case) -> Assessment {
     Assessment::of_relay(&events, &events).judging(&rules, &pipe, None)
 }
 
-fn pipe_stopped(Relay { case, .. }: &Relay) -> Outcome {
+fn pipe_stopped(Relay { case, frame }: &Relay) -> Outcome {
     let pipe = if let Some(Settings::Pipe(pipe)) = case.resource.settings.as_deref() { Some(pipe) } else { None };
     let outcome = when([holds("the pipe is stopped, or failed to start", pipe.map(PipeSettings::is_halted))])
         .until(holds("the pipe is running", pipe.map(|pipe| pipe.state.as_str() == "RUNNING")));
     let Some(pipe) = pipe else { return outcome };
     outcome.then(|| {
         let has_work = |source: &&Resource| {
-            source.counts.map_or(source.verdict.vitals.incoming > Some(0.0), |counts| counts.visible > Some(0))
+            let is_written = || Frame::continuous(source).complete(Metric::IncomingRecords).rate() > 0.0;
+            source.counts.map_or_else(is_written, |counts| counts.visible > Some(0))
         };
         let source = case.watched(case.resource.producers()).find(has_work);
-        let severity = if source.is_some() || pipe.state.ends_with("FAILED") {
-            critical_if(source.is_some())
-        } else {
-            Severity::Info
+        // A stream's records have waited for as long as the pipe has passed none on.
+        let events = frame.complete(Metric::PipeEvents);
+        let idle = events.run(|events| events == 0.0) as f64 * MINUTE;
+        let age = source.and_then(|source| source.metrics.get(Metric::OldestAge)?.latest());
+        let wait = age.map_or(idle, |(_, age)| age);
+        let late = case.policy.objective(Signal::OldestAge, case.policy.levels(Signal::OldestAge), 0.0, f64::INFINITY);
+        let harm = match source {
+            Some(_) => Harm::Delay {
+                wait: wait.into(),
+                objective: case.policy.paging_wait(Signal::OldestAge, late),
+                is_recovering: false,
+            },
+            None if pipe.state.ends_with("FAILED") => Harm::NotYet,
+            None => Harm::None,
         };
         let waiting = source.map(|source| format!(", with work waiting in {}", source.label)).unwrap_or_default();
         Report::new(
-            severity,
-            source.and_then(|source| source.verdict.onset()).unwrap_or(case.now),
+            harm,
+            source.map_or(case.now, |_| case.now - wait as Seconds),
             format!("the pipe is {}{waiting}", pipe.state.to_lowercase().replace('_', " ")),
         )
         .because(pipe.reason.as_ref().map(|reason| format!("AWS gives the reason: {reason}")))
@@ -220,20 +234,20 @@ fn pipe_failing(pipe: &Relay) -> Outcome {
     ])
     .until(any_of("executions succeed", [failed.are_over(), all_of("failures are rare", is_rare)]))
     .then(|| {
-        Report::new(Severity::Warning, failed.since, format!("{} executions failed in 10m", count(failed.total)))
+        Report::new(Harm::NotYet, failed.since, format!("{} executions failed in 10m", count(failed.total)))
             .advise("Check the pipe's role, its enrichment and its target.")
     })
 }
 
 pub fn assess_schedule_group(case: Case) -> Assessment {
     let rules = [
-        cause(Rule::SchedulesDropped, LosingData, schedules_dropped).explains(&[Rule::ScheduleErrors]),
+        cause(Rule::SchedulesDropped, LosingData, schedules_dropped),
         cause(Rule::ScheduleErrors, Failing, schedule_errors),
     ];
     let group = Relay::new(case);
     let attempts = group.series(Metric::ScheduleAttempts);
     let delivered = attempts.with(&group.series(Metric::ScheduleErrors), |all, failed| (all - failed).max(0.0));
-    Assessment::of_relay(&attempts, &delivered).judging(&rules, &group, None)
+    Assessment::of_relay(&attempts, &delivered).choosing(&rules, &group, None)
 }
 
 fn schedules_dropped(group: &Relay) -> Outcome {
@@ -242,7 +256,7 @@ fn schedules_dropped(group: &Relay) -> Outcome {
     when([above("invocations dropped", dropped.total, 0.0)]).until(dropped.are_over()).then(|| {
         let is_lost = kept < dropped.total;
         Report::new(
-            critical_if(is_lost),
+            Harm::losing_if(is_lost),
             dropped.since,
             format!("{} invocations ran out of retries", count(dropped.total)),
         )
@@ -272,7 +286,7 @@ fn schedule_errors(group: &Relay) -> Outcome {
     .share()])
     .until(any_of("attempts succeed", [errors.are_over(), lately]))
     .then(|| {
-        Report::new(Severity::Warning, errors.since, format!("targets returned {} errors in 10m", count(errors.total)))
+        Report::new(Harm::NotYet, errors.since, format!("targets returned {} errors in 10m", count(errors.total)))
             .advise("Check the targets and roles before the retries run out.")
     })
 }

@@ -4,8 +4,8 @@ use super::{SHARD_BYTES_PER_SECOND, SHARD_RECORDS_PER_SECOND};
 use crate::{
     model::{Aspect, Healthy, Metric, Remedy, Rule, Symptom, Vitals, units::percent},
     rules::{
-        Assessment, Case, Outcome, Report, RuleDef, all_of, any_of, at_least, at_most, cause, critical_if, holds,
-        silence, when,
+        Assessment, Case, Harm, Outcome, Report, RuleDef, all_of, any_of, at_least, at_most, cause, holds, silence,
+        when,
     },
     services::{
         lambda,
@@ -14,10 +14,9 @@ use crate::{
     signals::{Frame, MINUTE, Minutes, Span, known},
 };
 
-/// Writes are throttled when over this share is rejected for this many minutes. From the last share it is critical.
+/// Writes are throttled when over this share is rejected for this many minutes.
 const REJECTED: f64 = 0.01;
 const REJECTED_MINUTES: usize = 3;
-const CRITICALLY_REJECTED: f64 = 0.1;
 /// Throttling under this share of capacity points to a hot key. New shards aim at the second share.
 const LOW_USE: f64 = 0.5;
 const GOAL_USE: f64 = 0.7;
@@ -153,7 +152,7 @@ at_least("the same, since the previous read", unseen, needed).seconds(),
 .awaiting(Aspect::Settings)
 .then(|| {
 let (share, used) = (shares.recent(REJECTED_MINUTES).mean().max(shares.recent(stream.frame.unjudged).mean()), utilisation(stream));
-let report = Report::new(critical_if(share >= CRITICALLY_REJECTED), shares.since(is_throttled), format!("{} of records are rejected on write", percent(share)));
+let report = Report::new(Harm::Failures { share: share.into() }, shares.since(is_throttled), format!("{} of records are rejected on write", percent(share)));
 let Some(settings) = stream.case.resource.stream() else { return report.advise("Check the stream's capacity, and that producers retry.") };
 let report = report.because(format!("{} of the capacity of {} shards is in use", percent(used), settings.open_shards));
 if used < LOW_USE && settings.ignores_keys {

@@ -2,10 +2,10 @@
 
 use crate::{
     model::{
-        Endpoint, Mapping, Metric, Remedy, Severity, Time,
+        Endpoint, Mapping, Metric, Remedy, Time,
         units::{count, duration, percent},
     },
-    rules::{Case, Condition, Outcome, Report, above, all_of, any_of, at_least, below, critical_if, holds, when},
+    rules::{Case, Condition, Harm, Outcome, Report, above, all_of, any_of, at_least, below, holds, when},
     signals::{Failures, Frame, MINUTE, Minutes, Span},
 };
 
@@ -14,7 +14,7 @@ const LOWEST_CAP: u32 = 2;
 pub const HIGHEST_CAP: u32 = 1000;
 /// A function is throttled when this share of its invocations is refused, for this many seconds.
 const THROTTLED: f64 = 0.05;
-const THROTTLED_FOR: f64 = 3.0 * MINUTE;
+const THROTTLED_FOR: f64 = MINUTE;
 /// With this share of invocations failing for this many seconds, a batch runs out of its few retries.
 const MOSTLY_FAILING: f64 = 0.5;
 const FAILING_FOR: f64 = 3.0 * MINUTE;
@@ -38,15 +38,15 @@ pub fn is_off(case: Case, mapping: &Mapping) -> bool {
     mapping.is_disabled() || reserved(case, mapping) == Some(0)
 }
 
-pub fn off_report(case: Case, mapping: &Mapping, since: Time) -> Report {
+pub fn off_report(case: Case, mapping: &Mapping, since: Time, harm: Harm) -> Report {
     let function = &mapping.function;
     if mapping.is_disabled() {
-        Report::new(Severity::Critical, since, format!("the trigger of {function} is disabled"))
+        Report::new(harm, since, format!("the trigger of {function} is disabled"))
             .because(mapping.modified.map(|at| format!("the mapping last changed {} ago", duration(case.now - at))))
             .advise("Check that it was not turned off on purpose, then enable it.")
             .remedy(Remedy::EnableMapping(mapping.uuid.clone()))
     } else {
-        Report::new(Severity::Critical, since, format!("{function} has a reserved concurrency of 0, so it cannot run"))
+        Report::new(harm, since, format!("{function} has a reserved concurrency of 0, so it cannot run"))
             .advise("Check that it was not stopped on purpose, then lift the reservation.")
             .remedy(Remedy::Unreserve(function.clone()))
     }
@@ -79,11 +79,11 @@ impl<'a> Throttling<'a> {
         below("the share of invocations throttled", self.shares.recent(2).peak(), THROTTLED).share()
     }
 
-    pub fn report(&self, severity: Severity) -> Report {
+    pub fn report(&self, harm: Harm) -> Report {
         let (mapping, reserved) = (self.mapping, reserved(self.case, self.mapping));
         let summary =
             format!("{} of invocations of {} are throttled", percent(self.shares.recent(3).mean()), mapping.function);
-        let report = Report::new(severity, self.shares.since(|share| share >= THROTTLED), summary)
+        let report = Report::new(harm, self.shares.since(|share| share >= THROTTLED), summary)
             .because(reserved.map(|reserved| format!("its reserved concurrency is {reserved}")))
             .because(format!("it peaked at {} at once", count(self.peak_concurrency)));
         if self.case.resource.id.kind.is_stream() {
@@ -142,7 +142,7 @@ pub fn discarded(frame: &Frame, mapping: &Mapping) -> Outcome {
             let since = if dropped_total > 0.0 { dropped.since } else { shares.since(|share| share >= MOSTLY_FAILING) };
             let kept = mapping.on_failure.as_ref().filter(|_| dropped_total == 0.0);
             Report::new(
-                critical_if(kept.is_none()),
+                Harm::losing_if(kept.is_none()),
                 since,
                 format!("{} fails, and its batches are given up on", mapping.function),
             )

@@ -3,10 +3,10 @@
 use super::{Reader, Source, view::CAUGHT_UP};
 use crate::{
     model::{
-        Aspect, Metric, Seconds, Severity, Signal, Trend,
+        Aspect, Metric, Seconds, Severity, Signal, Time, Trend,
         units::{age, percent, rate},
     },
-    rules::{Condition, Outcome, Reading, Report, above, all_of, any_of, at_least, at_most, holds, when},
+    rules::{Condition, Harm, Outcome, Reading, Report, above, all_of, any_of, at_least, at_most, holds, when},
     services::lambda,
     signals::{MINUTE, Span, baseline, known},
 };
@@ -69,6 +69,7 @@ fn behind_when(reader: &Reader, signature: impl IntoIterator<Item = Condition>) 
     when(behind.into_iter().chain(signature).collect::<Vec<_>>())
         .until(reader.has_caught_up())
         .unless(reader.excuse)
+        .harming(reader.harm())
         .awaiting(Aspect::EarlierDays)
 }
 
@@ -92,6 +93,17 @@ fn errors(reader: &Reader) -> Option<String> {
     let is_shared = own.is_some_and(|mapping| mapping.shares_function);
     lambda::errors(&stream.frame, mappings)
         .or(is_shared.then(|| "the function has other triggers, and its lag is the worst of them".into()))
+}
+
+/// A reader that does not run publishes no lag, so its records have waited since it stopped.
+fn stopped_harm(reader: &Reader, since: Time) -> Harm {
+    match reader.harm() {
+        Harm::Delay { wait, objective, .. } => {
+            let wait = wait.or(0.0).raised_to(reader.stream.case.now.since(since) as f64);
+            Harm::Delay { wait, objective, is_recovering: false }
+        }
+        other => other,
+    }
 }
 
 pub fn trigger_off(reader: &Reader) -> Outcome {
@@ -118,8 +130,8 @@ pub fn trigger_off(reader: &Reader) -> Outcome {
     .then(|| {
         let has_others = case.resource.mappings.iter().any(|other| !other.is_disabled()) || incoming.latest().is_nan();
         let was_meant = has_others && case.now.since(since) as f64 > LONG_OFF * reader.stream.retention;
-        let report = lambda::off_report(case, mapping, since);
-        if was_meant { Report { severity: Severity::Info, ..report } } else { report }
+        let report = lambda::off_report(case, mapping, since, stopped_harm(reader, since));
+        if was_meant { Report { harm: Harm::None, ..report } } else { report }
     })
 }
 
@@ -144,7 +156,7 @@ pub fn lambda_throttled(reader: &Reader) -> Outcome {
             [throttling.has_eased(), holds("it is no longer late", !reader.is_late().is_met())],
         ))
         .awaiting(Aspect::Functions)
-        .then(|| throttling.report(reader.urgency()))
+        .then(|| throttling.report(reader.harm()))
 }
 
 pub fn batches_discarded(reader: &Reader) -> Outcome {
@@ -211,11 +223,11 @@ pub fn reader_gone(reader: &Reader) -> Outcome {
     .awaiting(matches!(reader.source, Source::FanOut(_)).then_some(Aspect::Settings));
     outcome.then(|| match reader.gone_since {
         None if reader.is_overdue => Report::new(
-            Severity::Critical,
+            reader.harm(),
             reader.lag.back(reader.silent),
             format!("{} has missed a minute of reads", reader.title()),
         ),
-        Some(since) => Report::new(Severity::Critical, since, format!("{} has stopped reading", reader.title()))
+        Some(since) => Report::new(reader.harm(), since, format!("{} has stopped reading", reader.title()))
             .because(
                 known(stream.incoming.rate())
                     .filter(|&written| written > 0.0)
@@ -225,14 +237,14 @@ pub fn reader_gone(reader: &Reader) -> Outcome {
             .because((!is_registered).then(|| "it is no longer registered with the stream".into()))
             .because(errors(reader))
             .advise("Check that the reader is running, then its IAM and its lease table."),
-        None => Report::new(
-            Severity::Warning,
-            reader.records.back(unread),
-            "records are written that a reader does not read",
-        )
-        .because(flow(reader))
-        .because("no lag is reported, so it has stopped beside a healthy one, or reads the wrong shards".to_owned())
-        .advise("Check that each reader is running, and has taken up the stream's newest shards."),
+        None => {
+            Report::new(Harm::NotYet, reader.records.back(unread), "records are written that a reader does not read")
+                .because(flow(reader))
+                .because(
+                    "no lag is reported, so it has stopped beside a healthy one, or reads the wrong shards".to_owned(),
+                )
+                .advise("Check that each reader is running, and has taken up the stream's newest shards.")
+        }
     })
 }
 
@@ -279,7 +291,7 @@ pub fn shard_stuck(reader: &Reader) -> Outcome {
     )
     .then(|| {
         Report::new(
-            reader.urgency(),
+            reader.harm(),
             reader.lag.end - reader.lag_now() as Seconds,
             format!("{} is stuck on a shard", reader.title()),
         )
@@ -302,7 +314,7 @@ pub fn read_throttled(reader: &Reader) -> Outcome {
         0.0
     };
     behind_when(reader, [above("the share of its reads throttled", share, THROTTLED_READS).share()]).then(|| {
-Report::new(reader.urgency(), reader.onset, format!("{} of reads are throttled, and {} falls behind", percent(share), reader.title()))
+Report::new(reader.harm(), reader.onset, format!("{} of reads are throttled, and {} falls behind", percent(share), reader.title()))
 .because(flow(reader))
 .advise("Polling readers share five calls a second on each shard. Poll less often, or move one to enhanced fan-out.")
 })
@@ -313,7 +325,7 @@ pub fn stream_lagging(reader: &Reader) -> Outcome {
     let is_clear = reader.lag.minutes_since(reader.onset) > RISING_MINUTES + 1
         && (!gains_with_the_clock(reader).is_met() || (reader.lag_now() >= STUCK_LAG && still_polls(reader)));
     behind_when(reader, [holds("it has been behind for long enough to tell why", is_clear)]).then(|| {
-        Report::new(reader.urgency(), reader.onset, format!("{} reads too slowly to catch up", reader.title()))
+        Report::new(reader.harm(), reader.onset, format!("{} reads too slowly to catch up", reader.title()))
             .because(flow(reader))
             .because(errors(reader))
             .advise("Make the processing faster, or give it more parallelism.")
@@ -322,25 +334,31 @@ pub fn stream_lagging(reader: &Reader) -> Outcome {
 
 pub fn lag_rising(reader: &Reader) -> Outcome {
     let is_gaining = reader.direction() == Trend::Draining;
-    when([is_rising(reader), holds("it is not working through a burst", !is_gaining), is_its_own(reader)])
-        .until(reader.has_caught_up())
-        .awaiting(Aspect::EarlierDays)
-        .then(|| {
-            Report::new(Severity::Warning, reader.onset, format!("{} is falling behind", reader.title()))
-                .because(format!("its lag is usually under {}", age(reader.routine_lag.max(1.0))))
-                .advise("Check the reader.")
-        })
+    when([
+        is_rising(reader),
+        holds("it is not working through a burst", !is_gaining),
+        holds("it still reads", reader.gone_since.is_none()),
+        is_its_own(reader),
+    ])
+    .until(reader.has_caught_up())
+    .awaiting(Aspect::EarlierDays)
+    .then(|| {
+        Report::new(reader.harm(), reader.onset, format!("{} is falling behind", reader.title()))
+            .because(format!("its lag is usually under {}", age(reader.routine_lag.max(1.0))))
+            .advise("Check the reader.")
+    })
 }
 
 pub fn iterator_age(reader: &Reader) -> Outcome {
     let reading = Reading {
         levels: reader.levels,
         excuse: reader.excuse,
+        harm: reader.harm(),
         unjudged: reader.stream.frame.unjudged,
         ..Reading::new(reader.stream.case, Signal::IteratorAge, &reader.lag)
     };
-    let is_overtaken = reader.has_caught_up().is_met() && reading.unjudged <= UNREAD_MINUTES;
-    Reading { is_overtaken, ..reading }
+    let has_cleared = reader.has_caught_up().is_met() && reading.unjudged <= UNREAD_MINUTES;
+    Reading { has_cleared, ..reading }
         .judge(|lag| format!("{} is {lag} behind", reader.title()), "Check the reader.")
         .awaiting(Aspect::EarlierDays)
 }

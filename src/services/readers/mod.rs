@@ -20,20 +20,20 @@ use crate::{
     signals::{MINUTE, Span, known},
 };
 
-fn rules<'a>() -> [RuleDef<Reader<'a>>; 11] {
+fn causes_of_lag<'a>() -> [RuleDef<Reader<'a>>; 6] {
     [
-        cause(TriggerOff, Late, causes::trigger_off).explains(&[
-            LambdaThrottled,
-            ReaderGone,
-            ShardStuck,
-            StreamLagging,
-        ]),
-        cause(LambdaThrottled, Late, causes::lambda_throttled).explains(&[ReaderGone, ShardStuck, StreamLagging]),
-        cause(BatchesDiscarded, Failing, causes::batches_discarded),
-        cause(ReaderGone, Late, causes::reader_gone).explains(&[ShardStuck, ReadThrottled, StreamLagging, LagRising]),
-        cause(ShardStuck, Late, causes::shard_stuck).explains(&[ReadThrottled, StreamLagging]),
-        cause(ReadThrottled, Late, causes::read_throttled).explains(&[StreamLagging]),
+        cause(TriggerOff, Late, causes::trigger_off),
+        cause(LambdaThrottled, Late, causes::lambda_throttled),
+        cause(ReaderGone, Late, causes::reader_gone),
+        cause(ShardStuck, Late, causes::shard_stuck),
+        cause(ReadThrottled, Late, causes::read_throttled),
         cause(StreamLagging, Late, causes::stream_lagging),
+    ]
+}
+
+fn other_rules<'a>() -> [RuleDef<Reader<'a>>; 5] {
+    [
+        cause(BatchesDiscarded, Failing, causes::batches_discarded),
         symptom(LagRising, Late, causes::lag_rising),
         symptom(LosingData, Symptom::LosingData, |reader| reader.exposure().losing_data()),
         symptom(RetentionRisk, Symptom::LosingData, |reader| reader.exposure().risk()),
@@ -95,8 +95,9 @@ pub fn assess(readers: &[Reader]) -> Assessment {
         is_active: worst.is_some_and(|reader| reader.is_late().is_met()),
         ..Assessment::default()
     };
-    let rules = rules();
-    readers.iter().fold(assessment, |assessment, reader| assessment.judging(&rules, reader, reader.name))
+    readers.iter().fold(assessment, |assessment, reader| {
+        assessment.choosing(&causes_of_lag(), reader, reader.name).judging(&other_rules(), reader, reader.name)
+    })
 }
 
 fn gauge(reader: &Reader) -> Gauge {

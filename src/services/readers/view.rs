@@ -1,24 +1,17 @@
 //! One reader's lag and what follows from it. Rates are per minute.
 
 use crate::{
-    model::{
-        self, Excuse, Forecast, Healthy, Levels, Mapping, Metric, Seconds, SeriesKey, Severity, Signal, Text, Time,
-        Trend,
-    },
+    model::{self, Excuse, Forecast, Healthy, Levels, Mapping, Metric, Seconds, SeriesKey, Signal, Text, Time, Trend},
     rules::{
-        Case, Condition, at_least, below, critical_if,
+        Case, Condition, Harm, at_least, below,
         retention::{Exposure, WARNING_SHARE},
     },
-    signals::{
-        Frame, HOUR, MINUTE, Minutes, Span,
-        baseline::{self, EarlierDays},
-        known,
-    },
+    signals::{Baseline, Frame, HOUR, MINUTE, Minutes, Span, baseline, known},
 };
 
 /// A lag under this many seconds is none.
 pub const CAUGHT_UP: f64 = 60.0;
-/// A lag of up to this many seconds is routine if it has been reached even once.
+/// A lag of up to this many seconds can be routine at any hour.
 const BRIEF: f64 = 150.0;
 /// The minutes without a point after which a reader has gone: one that reads every minute, and any other.
 const MISSED_MINUTES: (usize, usize) = (3, 5);
@@ -132,8 +125,9 @@ impl<'a> Reader<'a> {
         }
 
         let onset = lag.since(|lag| lag > CAUGHT_UP / 2.0) - model::MINUTE;
-        let days = EarlierDays::of(case.resource.earlier_days.as_deref(), lag_key, onset, case.now);
-        let recent = lag.until(onset).points().filter(|&lag| lag <= BRIEF).fold(0.0, f64::max);
+        let earlier = Baseline::of(case.resource.hours(lag_key), &lag, case.now);
+        let climbing_since = earlier.climbing_since().filter(|_| routine_pause.is_none() && lag.latest() >= CAUGHT_UP);
+        let earlier = earlier.before(climbing_since.map_or(onset, |began| began.min(onset)));
         let minutes = routine_pause
             .map(|pause| PAUSES * pause)
             .or(Some(lag.minutes_since(onset)).filter(|&minutes| (3..10).contains(&minutes)));
@@ -142,7 +136,7 @@ impl<'a> Reader<'a> {
             lag.before(if gone_since.is_none() && routine_pause.is_none() && silent < missed { silent } else { 0 });
         let mut reader = Self {
             trend: minutes.map_or_else(|| seen.trend(), |minutes| seen.recent(minutes).slope() / MINUTE),
-            routine_lag: [days.passing_at_this_hour(raw.before(silent)), days.brief(BRIEF), recent].peak(),
+            routine_lag: earlier.at_this_hour().max(earlier.at_any_hour().min(BRIEF)),
             excuse: None,
             forecast: Forecast::default(),
             is_accounted_for: false,
@@ -203,8 +197,15 @@ impl<'a> Reader<'a> {
         at_least("the lag in three of the last five minutes", self.lag.sustained(), self.late()).seconds()
     }
 
-    pub fn urgency(&self) -> Severity {
-        critical_if(self.levels.critical.is_some_and(|critical| self.lag.sustained() >= critical))
+    pub fn harm(&self) -> Harm {
+        let policy = self.stream.case.policy;
+        let routine = self.routine_lag.max(self.routine_pause.unwrap_or(0) as f64 * MINUTE);
+        let objective = policy.objective(Signal::IteratorAge, self.levels, routine, self.stream.retention);
+        Harm::Delay {
+            wait: self.lag.recent(2).low().into(),
+            objective: policy.paging_wait(Signal::IteratorAge, objective),
+            is_recovering: self.direction() == Trend::Draining && self.excuse.is_some(),
+        }
     }
 
     /// How many times over the stream was read before the onset. Several polling readers each read every record.
@@ -243,7 +244,7 @@ impl<'a> Reader<'a> {
             retention: self.stream.retention,
             first_loss_at: self.forecast.first_loss_at,
             surplus: self.stream.incoming.rate() - self.records.rate(),
-            is_overtaken: false,
+            has_cleared: false,
         }
     }
 

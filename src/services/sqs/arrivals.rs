@@ -53,8 +53,8 @@ type Depth = (Time, f64, f64);
 
 /// CloudWatch's minutes up to the first live count, and the live counts from there.
 fn depths(dlq: &Resource, frame: &Frame) -> Vec<Depth> {
-    let (live, visible) = (Live::new(&dlq.samples), frame.measured(Metric::Visible));
-    let first_live = live.samples().first().map(|sample| sample.at);
+    let (live, visible) = (Live::new(&dlq.samples).smoothed(), frame.measured(Metric::Visible));
+    let first_live = live.first().map(|sample| sample.at);
     let in_flight = frame.latest(Metric::InFlight);
     let minutes = visible
         .iter()
@@ -68,7 +68,7 @@ fn depths(dlq: &Resource, frame: &Frame) -> Vec<Depth> {
         frame.read_at - at < model::HOUR && frame.measured(Metric::OldestAge).latest() <= (frame.read_at - at) as f64
     });
     depths.splice(..0, woke.map(|at| (at - model::MINUTE, 0.0, 0.0)));
-    depths.extend(live.samples().iter().map(|sample| (sample.at, sample.waiting.into(), sample.backlog())));
+    depths.extend(live.iter().map(|sample| (sample.at, sample.waiting.into(), sample.backlog())));
     depths
 }
 
@@ -95,7 +95,7 @@ fn rises(depths: &[Depth], from: Time, none_left: bool) -> (f64, Option<(Time, T
 pub fn returned(dlq: &Resource) -> f64 {
     let beyond = || {
         let (redrive, read_at) = (dlq.redrive.as_ref()?, dlq.read(Aspect::Redrive).succeeded?);
-        Some(dlq.waiting()? - redrive.left()? as f64 - Samples::STALEST as f64 * redrive.rate(read_at)?)
+        Some(dlq.counts?.visible? as f64 - redrive.left()? as f64 - Samples::STALEST as f64 * redrive.rate(read_at)?)
     };
     beyond().map_or(0.0, |beyond| beyond.max(0.0).floor())
 }

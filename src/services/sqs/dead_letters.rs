@@ -6,22 +6,21 @@ use super::{
 };
 use crate::{
     model::{
-        Aspect, Forecast, HOUR, Healthy, Kind, Metric, Remedy, Resource, Rule, Sample, Seconds, Signal,
+        self, Aspect, Forecast, HOUR, Healthy, Kind, Metric, Remedy, Resource, Rule, Sample, Seconds, Series, Signal,
         Symptom::{DeadLetters, LosingData},
         Time, Vitals,
         units::{age, count, exact_duration, percent, roughly},
     },
     rules::{
-        Assessment, Case, Outcome, Reading, Report, RuleDef, any_of, at_least, at_most, below, critical_if,
-        retention::{self, CRITICAL_WITHIN, WARNING_WITHIN},
+        Assessment, Case, Harm, Outcome, Reading, Report, RuleDef, any_of, at_least, at_most, below,
+        retention::{self, WARNING_WITHIN},
         symptom, threshold, when,
     },
-    signals::{Frame, MINUTE, Minutes, Span, known},
+    signals::{DEVIATIONS, Frame, MINUTE, Minutes, Span, known},
 };
 
-/// Arrivals over this share of the sources' traffic are critical, if there was at least this much traffic.
-const CRITICAL_SHARE: f64 = 0.01;
-const ENOUGH_TRAFFIC: f64 = 50.0;
+/// What counts a source's traffic, for each kind that can have a DLQ.
+const TRAFFIC: [Metric; 4] = [Metric::Sent, Metric::IncomingRecords, Metric::Published, Metric::RuleTriggers];
 /// A redrive is offered at this share of the consumers' throughput.
 const REDRIVE_SHARE: f64 = 0.25;
 /// SQS moves at most 500 messages a second, and ends a move after 36 hours. The rate offered finishes well within that.
@@ -69,7 +68,7 @@ pub fn assess(case: Case) -> Assessment {
         expiry: expiry(case, oldest),
         arrivals: arrivals::arrivals(resource, case.now),
     };
-    let (rate, arrived) = (|metric| known(frame.complete(metric).rate() / MINUTE), dlq.arrivals.count);
+    let arrived = dlq.arrivals.count;
     let is_unpublished = holds_letters && frame.has_gone_quiet;
     let assessment = Assessment {
         healthy: resource.redrive.as_ref().map(|_| Healthy::Redriving),
@@ -86,22 +85,29 @@ pub fn assess(case: Case) -> Assessment {
             },
             waiting: known(waiting),
             in_flight: known(number(counts.in_flight)),
-            incoming: rate(Metric::Sent),
-            received: rate(Metric::Received),
-            outgoing: rate(Metric::Deleted),
-            net: known(case.live().net_rate()),
+            incoming: rate(resource, &[Metric::Sent]),
+            received: rate(resource, &[Metric::Received]),
+            outgoing: rate(resource, &[Metric::Deleted]),
+            net: case.live().slope(0.0).map(|slope| slope.rate),
             arrivals: Some(arrived).filter(|&arrived| arrived > 0.0 || !is_unpublished),
             last_arrival: dlq.arrivals.last,
             ..Vitals::default()
         },
         gauges: vec![reading(&dlq, &|_| case.now).gauge()],
         is_active: holds_letters || arrived > 0.0,
+        is_still: arrived < 1.0,
         counts_tell: true,
-        counts_vouch: case.live().watched_for() >= super::queue::WATCHED_ENOUGH,
+        counts_show_work: case.live().watched_for() >= super::queue::WATCHED_ENOUGH,
         missing: is_unpublished.then_some("dead letters are waiting, and CloudWatch has no recent points"),
         ..Assessment::default()
     };
     assessment.judging(&rules(), &dlq, None)
+}
+
+/// The recent rate per second of whichever of these counters a resource has.
+fn rate(resource: &Resource, counters: &[Metric]) -> Option<f64> {
+    let frame = if resource.id.kind.is_core() { Frame::continuous(resource) } else { Frame::sparse(resource) };
+    counters.iter().find_map(|&counter| known(frame.complete(counter).rate() / MINUTE))
 }
 
 fn redriven_at(dlq: &Resource) -> Option<Time> {
@@ -141,7 +147,12 @@ fn expiry(case: Case, age: f64) -> (f64, f64) {
     let time_in = |source: &Resource| {
         let queue = source.queue().filter(|_| !settings.fifo)?;
         let attempts = f64::from(queue.visibility_timeout) * f64::from(queue.redrive.as_ref()?.max_receives);
-        Some((f64::from(queue.delay) + attempts + source.verdict.vitals.age.unwrap_or(0.0)).min(queue.retention.into()))
+        Some(
+            (f64::from(queue.delay)
+                + attempts
+                + source.metrics.get(Metric::OldestAge).and_then(Series::latest).map_or(0.0, |(_, age)| age))
+            .min(queue.retention.into()),
+        )
     };
     let in_source = case.watched(case.resource.dead_letter_sources()).filter_map(time_in).fold(0.0, f64::max);
     ((latest - in_source).max(0.0), latest.max(0.0))
@@ -174,7 +185,7 @@ impl Dlq<'_> {
     fn redrive(&self) -> Option<Remedy> {
         let dlq = self.case.resource;
         let throughput: f64 =
-            self.case.watched(dlq.dead_letter_sources()).filter_map(|source| source.verdict.vitals.outgoing).sum();
+            self.case.watched(dlq.dead_letter_sources()).filter_map(|source| rate(source, &[Metric::Deleted])).sum();
         let rate = (REDRIVE_SHARE * throughput)
             .floor()
             .max((self.held / LONGEST_REDRIVE as f64).ceil())
@@ -194,11 +205,13 @@ fn filling(dlq: &Dlq) -> Outcome {
         1.0,
     ));
     dlq.settled(outcome).then(|| {
-        let sent = |source: &Resource| source.verdict.vitals.incoming.map(|rate| rate * arrivals::WINDOW as f64);
-        let traffic: f64 = case.watched(case.resource.dead_letter_sources()).filter_map(sent).sum();
-        let share = known(arrived / traffic).filter(|_| traffic >= ENOUGH_TRAFFIC);
+        let traffic: f64 = case.watched(case.resource.dead_letter_sources()).filter_map(|it| rate(it, &TRAFFIC)).sum();
+        let seconds = case.now.since(*since).clamp(model::MINUTE, arrivals::WINDOW) as f64;
+        let share = known(arrived / (traffic * seconds));
+        // A few letters are no share of anything.
+        let sure_share = share.map(|share| share.min(1.0) * (1.0 - DEVIATIONS / arrived.sqrt()));
         Report::new(
-            critical_if(share > Some(CRITICAL_SHARE)),
+            Harm::Failures { share: sure_share.into() },
             *since,
             format!("{} dead-lettered in the last 15m", count(arrived.round())),
         )
@@ -230,30 +243,26 @@ fn expiring(dlq: &Dlq) -> Outcome {
         let (from, to) = (roughly(soonest as Seconds), roughly(latest as Seconds));
         let when = if from == to { from } else { format!("{from} to {to}") };
         let (remedy, retention) = (retention::remedy(case), case.resource.retention().unwrap_or(0.0));
-        Report::new(
-            critical_if(soonest < CRITICAL_WITHIN as f64),
-            case.now,
-            format!("dead letters start to expire in {when}"),
-        )
-        .because(format!(
-            "the oldest arrived {} ago, and retention is {}",
-            age(dlq.oldest),
-            exact_duration(retention as Seconds)
-        ))
-        .because((soonest < latest).then(|| "time spent in the source queue counts too, and is estimated".into()))
-        .advise(if remedy.is_some() {
-            "Raise retention, export them or redrive them."
-        } else {
-            "Export or redrive them: retention is at its maximum."
-        })
-        .remedy(remedy.or_else(|| dlq.redrive()))
+        Report::new(Harm::Loss { within: soonest.into() }, case.now, format!("dead letters start to expire in {when}"))
+            .because(format!(
+                "the oldest arrived {} ago, and retention is {}",
+                age(dlq.oldest),
+                exact_duration(retention as Seconds)
+            ))
+            .because((soonest < latest).then(|| "time spent in the source queue counts too, and is estimated".into()))
+            .advise(if remedy.is_some() {
+                "Raise retention, export them or redrive them."
+            } else {
+                "Export or redrive them: retention is at its maximum."
+            })
+            .remedy(remedy.or_else(|| dlq.redrive()))
     })
 }
 
 fn reading<'a>(dlq: &'a Dlq, since: &'a dyn Fn(f64) -> Time) -> Reading<'a> {
     // Letters in flight keep an alert up, and do not raise one: SQS can show a few on an empty queue.
     let depth = if dlq.waiting > 0.0 || dlq.depths.recent(5).peak() > 0.0 { dlq.held } else { dlq.waiting };
-    Reading { live: Some((depth, since)), ..Reading::new(dlq.case, Signal::DlqDepth, &dlq.depths) }
+    Reading { live: Some((depth.into(), since)), ..Reading::new(dlq.case, Signal::DlqDepth, &dlq.depths) }
 }
 
 fn depth(dlq: &Dlq) -> Outcome {

@@ -7,7 +7,7 @@ mod role;
 
 pub use arrivals::returned as returned_letters;
 pub use queue::divergence_history;
-pub use role::{has_doubtful_role, role};
+pub use role::{has_doubtful_role, is_consumed, role};
 
 use super::{Chart, Service, Setting, Spec, url_part};
 use crate::model::{
@@ -23,6 +23,7 @@ pub static QUEUE: Service = Service {
         Spec::gauge(OldestAge, "ApproximateAgeOfOldestMessage", "oldest").with_gaps(),
         Spec::gauge(Visible, "ApproximateNumberOfMessagesVisible", "waiting"),
         Spec::gauge(InFlight, "ApproximateNumberOfMessagesNotVisible", "in flight"),
+        Spec::gauge(Metric::Delayed, "ApproximateNumberOfMessagesDelayed", "delayed"),
         Spec::counter(Sent, "NumberOfMessagesSent", "sent"),
         Spec::counter(Received, "NumberOfMessagesReceived", "received"),
         Spec::counter(Deleted, "NumberOfMessagesDeleted", "deleted"),
@@ -39,7 +40,7 @@ pub static QUEUE: Service = Service {
     // Whatever passed through a queue that is now empty was received, dead letters included.
     probe: &[Received],
     pulse: &[Sent, OldestAge],
-    routine: &[OldestAge, Visible, InFlight, Sent, Deleted],
+    routine: &[OldestAge, Visible, InFlight, Metric::Delayed, Sent, Deleted],
     traffic: &[Sent],
     list: Some(Operation::ListQueues),
     reads: &[
@@ -52,7 +53,7 @@ pub static QUEUE: Service = Service {
     ],
     charts: &[
         Chart::new("Age", Unit::Seconds, &[OldestAge, Metric::QuietAge]),
-        Chart::new("Backlog", Unit::Count, &[Visible, InFlight, Metric::QuietVisible]),
+        Chart::new("Backlog", Unit::Count, &[Visible, InFlight, Metric::Delayed, Metric::QuietVisible]),
         Chart::new("Traffic", Unit::PerSecond, &[Sent, Received, Deleted]),
         Chart::new("Groups", Unit::Count, &[BusyGroups, NoisyGroups]),
         Chart::new("Polls", Unit::PerSecond, &[EmptyReceives]),
@@ -70,6 +71,8 @@ fn wanted(queue: &Resource) -> Vec<SeriesKey> {
         metrics.push(EmptyReceives);
         metrics.extend(if is_fifo { &[BusyGroups, Metric::Duplicates][..] } else { &[NoisyGroups] });
     }
+    let has_delayed = queue.samples.all().iter().any(|reply| reply.delayed > 0);
+    metrics.extend(has_delayed.then_some(Metric::Delayed));
     // Without noisy tenants the quiet-group metrics only repeat the others.
     if queue.metrics.get(NoisyGroups).is_some_and(|noisy| noisy.points().any(|(_, groups)| groups > 0.0)) {
         metrics.extend([Metric::QuietAge, Metric::QuietVisible]);

@@ -49,16 +49,14 @@ fn has_dlq_word(name: &str) -> bool {
         || words.iter().any(|word| NAMES.contains(&word.strip_suffix("queue").unwrap_or(word)))
 }
 
-fn is_consumed(queue: &Resource) -> bool {
-    // An alert on its consumers must not end because their last polls have left the history.
-    let was_consumed = queue.role == Role::Work && queue.verdict.state.is_trouble();
+pub fn is_consumed(queue: &Resource) -> bool {
     let has_consumer = !queue.mappings.is_empty()
         || queue.consumers().next().is_some()
         || queue.queue().is_some_and(|settings| settings.redrive.is_some());
     let frame = Frame::continuous(queue);
     let polls = frame.complete(Metric::Received).or_higher(&frame.complete(Metric::EmptyReceives));
-    let deletes = queue.earlier_days.as_ref().and_then(|days| days.get(Metric::Deleted));
-    was_consumed
+    let deletes = queue.hours(Metric::Deleted);
+    queue.was_consumed
         || has_consumer
         || polls.count(|polls| polls > 0.0) > OCCASIONAL_MINUTES
         || deletes.is_some_and(|deletes| deletes.points().filter(|&(_, count)| count > 0.0).count() > OCCASIONAL_HOURS)

@@ -81,7 +81,7 @@ pub fn net(view: &View, net: Option<f64>, trend: Trend, tone: Ink) -> Span<'stat
 }
 
 pub fn in_flight(resource: &Resource) -> Option<f64> {
-    resource.counts?.in_flight.map(|count| count as f64)
+    resource.verdict.vitals.in_flight
 }
 
 /// A row's state, dimmed while it is loading or acknowledged.

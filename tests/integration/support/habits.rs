@@ -20,17 +20,25 @@ pub enum Habit {
     Autoscaled,
     /// A job sends minutes of traffic at once, every hour.
     Bursty,
-    /// One delivery in twenty fails and is tried again.
+    /// A few deliveries in a hundred fail and are tried again.
     Retrying,
     /// It runs for a few minutes in each quarter of an hour.
     OnATimer,
     Function,
+    /// It polls briefly, and sleeps for up to a minute when it finds nothing.
+    Napping,
+    /// Each worker takes several messages at once, as Celery's and Dramatiq's do.
+    Prefetching,
+    /// Tasks are held in flight for minutes until they are due.
+    CountingDown,
+    /// Failed work is deleted and sent again with a delay.
+    Resending,
     Stream,
     TableStream,
 }
 
 impl Habit {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 13] = [
         Self::Pool,
         Self::Deployed,
         Self::Autoscaled,
@@ -38,6 +46,10 @@ impl Habit {
         Self::Retrying,
         Self::OnATimer,
         Self::Function,
+        Self::Napping,
+        Self::Prefetching,
+        Self::CountingDown,
+        Self::Resending,
         Self::Stream,
         Self::TableStream,
     ];
@@ -59,15 +71,30 @@ pub struct Injury {
     pub change: fn(&mut Load),
 }
 
-const WORKERS: &[Habit] = &[Habit::Pool, Habit::Deployed, Habit::Autoscaled, Habit::Bursty, Habit::Retrying];
-const FIXED: &[Habit] = &[Habit::Pool, Habit::Deployed, Habit::Retrying];
+const WORKERS: &[Habit] = &[
+    Habit::Pool,
+    Habit::Deployed,
+    Habit::Autoscaled,
+    Habit::Bursty,
+    Habit::Retrying,
+    Habit::Napping,
+    Habit::Prefetching,
+];
+const FIXED: &[Habit] = &[Habit::Pool, Habit::Deployed, Habit::Retrying, Habit::Prefetching];
 
-pub const INJURIES: [Injury; 11] = [
+pub const INJURIES: [Injury; 13] = [
     Injury {
         name: "consumers stop",
         cause: Rule::ConsumersStopped,
         habits: WORKERS,
         change: |load| load.workers = 0.0,
+    },
+    Injury { name: "workers hang", cause: Rule::ConsumersStopped, habits: FIXED, change: |load| load.is_hung = true },
+    Injury {
+        name: "failed work is sent again",
+        cause: Rule::RetryChurn,
+        habits: &[Habit::Resending],
+        change: |load| load.failing = 0.8,
     },
     Injury {
         name: "a timer misses its runs",
@@ -138,6 +165,8 @@ pub fn subject(habit: Habit, name: &str, seed: u64, injure: impl Fn(&mut Load, f
     let (rate, job) =
         if habit.kind().is_stream() { (between(50.0, 400.0), 0.1) } else { (between(1.0, 30.0), between(0.5, 4.0)) };
     let (phase, pause) = (between(1.0, MINUTES_A_DAY), between(0.5, 1.5));
+    let (nap, prefetch) = (between(5.0, 60.0) as i64, between(2.0, 10.0));
+    let (delay, failing, burst) = (between(60.0, 400.0) as i64, between(0.01, 0.06), between(4.0, 10.0));
     let script = move |minute: f64| {
         let clock = minute + phase;
         let rhythm = 1.0 + 0.4 * (TAU * clock / MINUTES_A_DAY).sin() + 0.1 * (clock / 9.0).sin();
@@ -148,15 +177,19 @@ pub fn subject(habit: Habit, name: &str, seed: u64, injure: impl Fn(&mut Load, f
                 (load.rate, load.workers) =
                     (load.rate * if clock.rem_euclid(200.0) < 40.0 { 2.5 } else { 1.0 }, 5.0 * load.workers);
             }
-            Habit::Bursty if clock.rem_euclid(60.0) < 1.0 => load.rate *= 8.0,
-            Habit::Retrying => load.failing = 0.05,
+            Habit::Bursty if clock.rem_euclid(60.0) < 1.0 => load.rate *= burst,
+            Habit::Retrying => load.failing = failing,
+            Habit::Napping => (load.nap, load.workers) = (nap, 4.0 * load.workers),
+            Habit::Prefetching => load.prefetch = prefetch,
+            Habit::CountingDown => load.countdown = delay,
+            Habit::Resending => (load.failing, load.resends_after) = (failing, Some(delay)),
             Habit::OnATimer => load.workers *= if clock.rem_euclid(15.0) < 3.0 { 6.0 } else { 0.0 },
             _ => {}
         }
         injure(&mut load, minute);
         load
     };
-    let node = Node::new(habit.kind(), name, script).with_stale_counts();
+    let node = Node::new(habit.kind(), name, script);
     match habit {
         Habit::Autoscaled => node.autoscaled(),
         Habit::Function | Habit::TableStream => node.consumed_by(&format!("{name}-handler"), |_| ()),

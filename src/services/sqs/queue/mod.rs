@@ -1,134 +1,60 @@
 //! Judges a queue that is not a dead-letter queue.
+//!
+//! ```text
+//! published -> routine -> estimate -> facts -> symptoms, causes, thresholds
+//! ```
 
-mod backlog;
-mod counts;
-mod excuses;
-mod fifo;
+mod causes;
+mod estimate;
+mod facts;
 mod forecast;
-mod history;
-mod live;
-mod present;
-mod repeats;
+mod published;
+mod remarks;
+mod reports;
 mod routine;
-mod stalls;
+mod symptoms;
 #[cfg(test)]
 mod tests;
 mod thresholds;
-mod view;
 
-pub use counts::WATCHED_ENOUGH;
-use history::History;
-use view::Queue;
+use facts::Queue;
+use published::{Published, RECENT};
+use routine::Routine;
 
 use crate::{
     model::{
-        self, Forecast, Metric, QueueSettings, Resource,
-        Rule::{
-            self, BacklogGrowing, ConcurrencyCapped, ConsumersSlow, ConsumersStopped, FallingBehind, FifoBlocked,
-            FifoFewGroups, InFlightSurge, InflightCeiling, LambdaThrottled, LeaseTooShort, LosingData, MessageStuck,
-            NoisyTenant, NotDeleting, PoisonLoop, ProducerSurge, ProducersSilent, RetentionRisk, RetryChurn, Stalled,
-            TriggerOff,
-        },
-        Series, Signal,
+        self, Aspect, Metric, QueueSettings, Resource, Rule, Seconds, Series, Signal,
         Symptom::{self, Failing, Late, NearCeiling, Silent},
-        Vitals,
+        Trend, Vitals,
     },
     rules::{Assessment, Case, RuleDef, cause, silence, symptom, threshold},
-    signals::{MINUTE, Span, known},
+    signals::{MINUTE, Measure, Span, known},
 };
 
-/// Causes of a backlog that say less than any cause which names a stall or a failure.
-const VAGUER: &[Rule] = &[ConsumersSlow, ConcurrencyCapped, MessageStuck, FallingBehind];
+/// Seconds of live counts that can speak for a queue by themselves.
+pub const WATCHED_ENOUGH: f64 = 10.0;
+/// A queue that has been empty, or has not been, for these seconds may be silent or hold a stuck message. Only
+/// CloudWatch can tell, and by the end of the range it has.
+const ODD_SPELL: std::ops::Range<f64> = MINUTE..8.0 * MINUTE;
+/// From this many sends a second, a queue that is empty in every reply has either very short jobs or no traffic.
+const BUSY: f64 = 10.0 / MINUTE;
 
-/// Causes that stop messages from being finished at all.
-fn causes_of_failure<'a>() -> [RuleDef<Queue<'a>>; 9] {
+fn backlog_symptoms<'a>() -> [RuleDef<Queue<'a>>; 2] {
     [
-        cause(TriggerOff, Late, stalls::trigger_off).on_counts().explains(&[
-            ConsumersStopped,
-            LambdaThrottled,
-            NotDeleting,
-            RetryChurn,
-            PoisonLoop,
-            FifoBlocked,
-            ConsumersSlow,
-            ConcurrencyCapped,
-            MessageStuck,
-            FallingBehind,
-        ]),
-        cause(InflightCeiling, NearCeiling, stalls::inflight_ceiling).on_counts().explains(&[
-            ConsumersStopped,
-            NotDeleting,
-            RetryChurn,
-            ConsumersSlow,
-            MessageStuck,
-            FallingBehind,
-        ]),
-        cause(ConsumersStopped, Late, stalls::consumers_stopped).on_counts().explains(VAGUER),
-        cause(LambdaThrottled, Late, stalls::lambda_throttled).explains(&[
-            NotDeleting,
-            RetryChurn,
-            LeaseTooShort,
-            ConsumersSlow,
-            ConcurrencyCapped,
-            MessageStuck,
-            FallingBehind,
-        ]),
-        cause(FifoBlocked, Late, fifo::blocked).explains(&[
-            NotDeleting,
-            RetryChurn,
-            FifoFewGroups,
-            ConsumersSlow,
-            MessageStuck,
-            FallingBehind,
-        ]),
-        cause(NotDeleting, Failing, repeats::not_deleting).explains(&[
-            LeaseTooShort,
-            RetryChurn,
-            FifoFewGroups,
-            ConsumersSlow,
-            ConcurrencyCapped,
-            MessageStuck,
-            FallingBehind,
-        ]),
-        cause(LeaseTooShort, Failing, repeats::lease_too_short).explains(&[
-            RetryChurn,
-            ConsumersSlow,
-            MessageStuck,
-            FallingBehind,
-        ]),
-        cause(RetryChurn, Failing, repeats::retry_churn).explains(VAGUER),
-        cause(PoisonLoop, Failing, repeats::poison_loop).explains(&[
-            NotDeleting,
-            RetryChurn,
-            MessageStuck,
-            FallingBehind,
-        ]),
+        symptom(Rule::Stalled, Late, symptoms::stalled).on_counts(),
+        symptom(Rule::BacklogGrowing, Late, symptoms::backlog_growing).on_counts(),
     ]
 }
 
-/// Causes that leave consumers working, but out of step with the producers.
-fn causes_of_imbalance<'a>() -> [RuleDef<Queue<'a>>; 8] {
+fn other_rules<'a>() -> [RuleDef<Queue<'a>>; 11] {
     [
-        cause(FifoFewGroups, Late, fifo::few_groups).explains(VAGUER),
-        cause(NoisyTenant, Late, backlog::noisy_tenant).explains(&[ProducerSurge, FallingBehind]),
-        cause(ConcurrencyCapped, Late, backlog::concurrency_capped).explains(&[ConsumersSlow, FallingBehind]),
-        cause(ProducerSurge, Late, backlog::producer_surge).explains(&[FallingBehind]),
-        cause(ConsumersSlow, Late, backlog::consumers_slow).explains(&[FallingBehind]),
-        cause(MessageStuck, Late, backlog::message_stuck).explains(&[FallingBehind]),
-        cause(FallingBehind, Late, backlog::falling_behind),
-        cause(ProducersSilent, Silent, |queue| {
-            silence::producers_silent(queue.case, &queue.past.frame.latest(Metric::Sent), Metric::Sent)
+        symptom(Rule::InFlightSurge, Failing, symptoms::in_flight_surge).on_counts(),
+        symptom(Rule::LosingData, Symptom::LosingData, |queue| queue.exposure().losing_data()),
+        symptom(Rule::RetentionRisk, Symptom::LosingData, |queue| queue.exposure().risk()),
+        cause(Rule::ProducersSilent, Silent, |queue| {
+            silence::producers_silent(queue.case, &queue.published.sent, Metric::Sent)
         }),
-    ]
-}
-
-fn symptoms<'a>() -> [RuleDef<Queue<'a>>; 11] {
-    [
-        symptom(Stalled, Late, live::stalled).on_counts().explains(&[BacklogGrowing]),
-        symptom(InFlightSurge, Failing, live::in_flight_surge).on_counts(),
-        symptom(BacklogGrowing, Late, live::backlog_growing).on_counts(),
-        symptom(LosingData, Symptom::LosingData, |queue| queue.exposure().losing_data()),
-        symptom(RetentionRisk, Symptom::LosingData, |queue| queue.exposure().risk()),
+        cause(Rule::PoisonLoop, Failing, remarks::poison_loop),
         threshold(Signal::OldestAge, Late, thresholds::oldest_age),
         threshold(Signal::Divergence, Failing, thresholds::divergence),
         threshold(Signal::InFlight, NearCeiling, thresholds::in_flight).on_counts(),
@@ -140,62 +66,74 @@ fn symptoms<'a>() -> [RuleDef<Queue<'a>>; 11] {
 
 pub fn assess(case: Case) -> Assessment {
     let unread = QueueSettings::default();
-    let queue = Queue::new(case, case.resource.queue().unwrap_or(&unread));
-    let (past, counts) = (&queue.past, case.resource.counts.unwrap_or_default());
-    let has_traffic = past.sent.or_higher(&past.received).recent(Assessment::ACTIVE_MINUTES).peak() > 0.0;
-    let was_seen_working = queue
-        .live
-        .after(case.now - Assessment::ACTIVE_MINUTES as i64 * model::MINUTE)
-        .iter()
-        .any(|sample| sample.backlog() > 0.0);
+    let published = Published::of(case.resource);
+    let routine = Routine::of(case, &published);
+    let queue = Queue::new(case, case.resource.queue().unwrap_or(&unread), &published, &routine);
+    let counts = case.resource.counts.unwrap_or_default();
+    let has_traffic = published.sent.or_higher(&published.received).recent(Assessment::ACTIVE_MINUTES).peak() > 0.0;
+    let lately = case.live().after(case.now - Assessment::ACTIVE_MINUTES as Seconds * model::MINUTE);
+    // A silence shows only over a longer time than a glance has.
+    let is_quiet = !Measure::from(published.sent.recent(RECENT).mean()).above(MINUTE).is_yes();
     let assessment = Assessment {
-        healthy: excuses::healthy(&queue),
-        excuse: queue.excuse.filter(|_| queue.is_late().is_met()),
-        forecast: Forecast {
-            drained_at: queue.forecast.drained_at.filter(|_| !queue.has_paused_draining()),
-            ..if queue.is_overtaken { Forecast::default() } else { queue.forecast }
-        },
+        healthy: remarks::healthy(&queue),
+        excuse: remarks::excuse(&queue).filter(|_| queue.is_old()),
+        forecast: queue.forecast,
         vitals: vitals(&queue),
         gauges: thresholds::gauges(&queue),
-        is_active: has_traffic || was_seen_working || counts.delayed > Some(0),
-        counts_tell: counts::can_tell(&queue) && !counts::have_broken_a_habit(&queue),
-        counts_vouch: counts::vouch(&queue),
-        missing: past.missing(counts),
-        // A silence, or a few messages going round, shows only over a longer time.
-        awaits: (case.resource.is_glanced && past.sent.recent(5).mean() <= repeats::QUIET.0)
-            .then_some(model::Aspect::Metrics)
-            .into_iter()
-            .collect(),
+        is_active: has_traffic || lately.iter().any(|reply| reply.backlog() + reply.held() > 0.0),
+        is_still: queue.is_abandoned(),
+        counts_tell: do_counts_tell(&queue),
+        counts_show_work: do_counts_show_work(&queue),
+        missing: published.missing(counts),
+        awaits: Vec::from_iter((case.resource.is_glanced && is_quiet).then_some(Aspect::Metrics)),
         ..Assessment::default()
     };
-    assessment.judging(&causes_of_failure(), &queue, None).judging(&causes_of_imbalance(), &queue, None).judging(
-        &symptoms(),
+    assessment.choosing(&causes::table(), &queue, None).choosing(&backlog_symptoms(), &queue, None).judging(
+        &other_rules(),
         &queue,
         None,
     )
 }
 
+fn do_counts_tell(queue: &Queue) -> bool {
+    let spell = |is_empty: bool| {
+        let spell = queue.case.live().spell(|reply| (reply.backlog() == 0.0) == is_empty);
+        spell.map_or(0.0, |spell| spell.at_least)
+    };
+    let may_be_silent = queue.routine.usual.sent.at_least(BUSY).is_yes() && spell(true) >= ODD_SPELL.start;
+    !may_be_silent && !ODD_SPELL.contains(&spell(false))
+}
+
+/// There is no backlog, or consumers are keeping it from growing.
+fn do_counts_show_work(queue: &Queue) -> bool {
+    let live = queue.case.live();
+    let was_empty = live.spell(|reply| reply.waiting > 0).is_none_or(|spell| spell.at_most.is_some());
+    let is_taken = queue.now.stalled_for.at_most(0.0).is_yes() && queue.now.trend != Trend::Growing;
+    live.watched_for() >= WATCHED_ENOUGH && (is_taken || (was_empty && queue.now.backlog_for.below(MINUTE).is_yes()))
+}
+
 /// The share of receives that ended in no delete, minute by minute.
 pub fn divergence_history(resource: &Resource) -> Series {
-    let unread = QueueSettings::default();
-    let past = History::new(resource, resource.queue().unwrap_or(&unread), resource.verdict.onset());
-    let shares = past.divergences(usize::MAX, 1.0);
+    let published = Published::of(resource);
+    let shares = thresholds::failing_shares(&published, usize::MAX, |ago| {
+        published.failing(RECENT, ago, Measure::UNKNOWN).share
+    });
     Series::new(shares.back(shares.len()), model::MINUTE, shares.iter().copied().map(known))
 }
 
 fn vitals(queue: &Queue) -> Vitals {
-    let (past, live) = (&queue.past, queue.case.resource.counts.unwrap_or_default());
-    let per_second = |per_minute: f64| known(per_minute / MINUTE);
+    let now = &queue.now;
+    let is_ageing = !now.has_cleared && now.trend != Trend::Draining;
     Vitals {
-        age: known(queue.age_now()),
-        age_trend: known(past.age.trend()).filter(|_| !queue.is_overtaken && queue.trend != model::Trend::Draining),
-        waiting: live.visible.map(|count| count as f64),
-        in_flight: live.in_flight.map(|count| count as f64),
-        incoming: per_second(queue.incoming_now()),
-        received: per_second(queue.received_now()),
-        outgoing: per_second(queue.outgoing_now()),
-        net: known(queue.net),
-        trend: if queue.has_paused_draining() { model::Trend::Steady } else { queue.trend },
+        age: now.age().get(),
+        age_trend: known(queue.published.age.trend()).filter(|_| is_ageing),
+        waiting: now.waiting.get(),
+        in_flight: now.in_flight.get(),
+        incoming: now.arriving.get(),
+        received: now.received.get(),
+        outgoing: now.deleted.get(),
+        net: now.net.get(),
+        trend: if now.trend == Trend::Draining && !queue.is_recovering() { Trend::Steady } else { now.trend },
         ..Vitals::default()
     }
 }

@@ -1,158 +1,170 @@
-//! A queue's baseline: its levels just before the trouble, and the peaks that are routine for it.
+//! A queue's baseline: its levels just before any trouble, and the peaks that are routine for it.
 
-use super::History;
+use std::cell::OnceCell;
+
+use super::published::{Flow, Published, waited};
 use crate::{
-    model::{self, Metric, Seconds, Time},
+    model::{self, Metric, Seconds, Series, Time},
     rules::Case,
-    signals::{
-        HOUR, MINUTE, Minutes, Span,
-        baseline::{self, EarlierDays, highest},
-        known,
-    },
+    signals::{Baseline, DEVIATIONS, HOUR, MINUTE, Measure, Minutes, Span},
 };
 
 /// The usual levels are those of this many minutes, which end a margin before the onset.
 const USUAL_MINUTES: usize = 20;
-const MARGIN: Seconds = 2 * model::MINUTE;
 const FEWEST_MINUTES: usize = 5;
-/// A wait of up to this many seconds is routine if it has happened even once, as a deploy's pause does.
-const BRIEF: f64 = 150.0;
-/// An age under this many seconds is between climbs.
-const BETWEEN_CLIMBS: f64 = 120.0;
+const MARGIN: Seconds = model::MINUTE;
+/// A series is at its own level in at least this share of its minutes, and is raised at this many times that.
+const LEVEL_SHARE: f64 = 0.25;
+pub const RAISED: f64 = 2.0;
+/// Up to this many seconds of traffic waiting is no backlog.
+const CALM_SECONDS: f64 = 5.0;
+/// A wait of this many seconds is raised anywhere, and a level of the next is an old incident.
+const RAISED_WAIT: f64 = 15.0;
+const HIGHEST_LEVEL_WAIT: f64 = 150.0;
+/// Messages in flight or delayed are a pile at this many times what the traffic explains, with some seconds of that
+/// traffic and some messages more.
+const PILE_TIMES: f64 = 3.0;
+const PILE_SECONDS: f64 = 10.0;
+const PILE_MESSAGES: f64 = 10.0;
+/// A job time needs this many deliveries behind it.
+const FEWEST_JOBS: f64 = 3.0;
 /// A consumer that is seen in under this share of minutes runs on a timer, or scales from zero.
 const PART_TIME: f64 = 0.5;
-/// A backlog that is worth this share of the oldest age is the reason for it, rather than a retry or a long job.
-const EXPLAINS_AGE: f64 = 1.0 / 3.0;
+/// One that is always there may routinely pause for at most this many seconds, as it does for a deploy.
+const LONGEST_DEPLOY: f64 = 4.0 * MINUTE;
+/// A backlog of this many times what usual traffic brings during its wait came from a burst, and not from a pause.
+const BURST: f64 = 1.5;
 
-/// Rates are per minute.
-#[derive(Clone, Copy, Debug)]
-pub struct Usual {
-    pub sent: f64,
-    pub received: f64,
-    pub deleted: f64,
-    pub in_flight: f64,
-    pub busy_groups: f64,
-    /// The least that waited in any minute.
-    pub waiting: f64,
-}
-
-impl Usual {
-    /// Unknown if neither the history nor the earlier days reach back to before the onset.
-    pub fn before(case: Case, past: &History, onset: Option<Time>) -> Self {
-        let end = onset.map_or(case.now, |onset| onset - MARGIN);
-        if past.sent.until(end).points().count() < FEWEST_MINUTES {
-            return Self::of_earlier_days(case, end);
-        }
-        let level = |series: &Minutes| series.until(end).recent(USUAL_MINUTES).mean();
-        Self {
-            sent: level(&past.sent),
-            received: level(&past.received),
-            deleted: level(&past.deleted),
-            in_flight: level(&past.in_flight),
-            busy_groups: level(&past.groups),
-            waiting: past.visible.until(end).recent(USUAL_MINUTES).low(),
-        }
-    }
-
-    fn of_earlier_days(case: Case, end: Time) -> Self {
-        let last_hour =
-            |metric| EarlierDays::of(case.resource.earlier_days.as_deref(), metric, end, case.now).values().latest();
-        let deleted = last_hour(Metric::Deleted) / MINUTE;
-        Self {
-            sent: last_hour(Metric::Sent) / MINUTE,
-            received: deleted,
-            deleted,
-            in_flight: last_hour(Metric::InFlight),
-            busy_groups: f64::NAN,
-            waiting: 0.0,
-        }
-    }
-}
-
-/// When trouble that fills the whole history began: after the last hour of the earlier days in which nothing was late.
-/// A consumer on a timer leaves messages late in every hour, so there it is when the age began to climb.
-pub fn onset_in_earlier_days(case: Case, past: &History, late: f64) -> Option<Time> {
-    let ages: Vec<_> = case.resource.earlier_days.as_ref()?.get(Metric::OldestAge)?.points().collect();
-    let last_calm = ages.iter().rposition(|&(_, age)| age < late);
-    let is_on_a_timer = last_calm.is_none() && is_part_time(&past.polls);
-    let usual = baseline::allowed(ages.iter().map(|point| point.1).collect::<Vec<_>>().median());
-    let last_level =
-        || ages.array_windows().rposition(|[(_, before), (_, after)]| *after <= usual && *after < before + HOUR / 2.0);
-    let first = if is_on_a_timer { last_level().map(|index| index + 2) } else { last_calm.map(|index| index + 1) };
-    ages.get(first.unwrap_or(0)).map(|&(at, _)| at)
-}
-
-fn is_part_time(polls: &[f64]) -> bool {
-    (polls.count(|polls| polls > 0.0) as f64) < PART_TIME * polls.points().count() as f64
+pub struct Routine<'a> {
+    case: Case<'a>,
+    /// When the published wait or pile left its level, if it has.
+    pub onset: Option<Time>,
+    pub usual: Flow,
+    /// Seconds for which a delivery stays in flight.
+    pub job: Measure,
+    /// The most that can wait without being a backlog.
+    pub calm: Measure,
+    /// They take two weeks to work out, and a calm queue never needs them.
+    peaks: OnceCell<Peaks>,
 }
 
 /// What the queue reaches when nothing is wrong.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Routine {
-    /// Seconds that messages wait for a consumer.
+pub struct Peaks {
+    /// Seconds that messages wait while consumers are away or short-handed, and while they work off a burst.
+    pub pause: f64,
     pub wait: f64,
-    /// Seconds of the oldest age, which retries and long jobs raise too.
+    /// Seconds of the oldest age, which retries, countdowns and long jobs raise too.
     pub age: f64,
-    pub waiting: f64,
-    pub in_flight: f64,
-    /// The highest age from which the backlog of a recurring burst has drained, and the deletes a minute as it did.
-    pub burst: (f64, f64),
+    pub held: f64,
 }
 
-impl Routine {
-    pub fn before(case: Case, past: &History, onset: Time) -> Self {
-        let days = |metric| EarlierDays::of(case.resource.earlier_days.as_deref(), metric, onset, case.now);
-        let (ages, visible) = (days(Metric::OldestAge), days(Metric::Visible));
-        let backlogs = visible
-            .with(&days(Metric::Sent), |waiting, sent| seconds_of_traffic(waiting, sent.unwrap_or(0.0) / MINUTE));
-        let waits = ages.with(&backlogs, |age, backlog| wait(age, backlog.unwrap_or(f64::NAN)));
+/// The most that can be in flight or delayed for work alone, at so many sends a second that are each held so long.
+pub fn pile_level(sent: Measure, hold: Measure) -> Measure {
+    sent * (hold.or(0.0) * PILE_TIMES + PILE_SECONDS) + PILE_MESSAGES
+}
 
-        let (recent_ages, polls) = (past.age.until(onset), past.polls.until(onset));
-        let rate = past.sent.until(onset).mean();
-        // A climb that has come down again is over, even if the queue was never empty for a whole minute after it.
-        let climbed = past.age.before(past.age.run(|age| age > BETWEEN_CLIMBS || age.is_nan()));
-        let recent_waits: Vec<f64> = climbed
-            .iter()
-            .zip(past.visible.iter())
-            .map(|(&age, &waiting)| wait(age, seconds_of_traffic(waiting, rate)))
-            .collect();
-        // Two pauses may be two deploys. A consumer on a schedule is away more often, or for most of the time.
-        let needed = if is_part_time(polls) { 1 } else { 3 };
-        let level = |daily: f64, days: &EarlierDays, recent: &[f64]| {
-            [
-                daily,
-                days.brief(BRIEF),
-                highest(climbs(recent), needed),
-                recent.iter().copied().take(recent_ages.len()).filter(|&value| value <= BRIEF).fold(0.0, f64::max),
-            ]
-            .peak()
+impl<'a> Routine<'a> {
+    pub fn of(case: Case<'a>, published: &Published) -> Self {
+        let mut onset = onset(published);
+        if onset.is_some_and(|onset| published.wait.until(onset).points().next().is_none()) {
+            onset = onset.min(waits(case, published, |_, _, _| true).climbing_since().or(onset));
+        }
+        let end = onset.map_or(published.frame.end, |onset| published.frame.end.min(onset - MARGIN));
+        let usual = Some(published.flow(Time::default(), end, USUAL_MINUTES))
+            .filter(|usual| usual.minutes >= FEWEST_MINUTES)
+            .unwrap_or_else(|| last_hour(case, end));
+        let job_until = |end: Time| {
+            let received = published.received.until(end).total();
+            (received >= FEWEST_JOBS).then(|| MINUTE * published.in_flight.until(end).total() / received)
         };
-        let paces: Vec<f64> = recent_waits
-            .iter()
-            .zip(past.deleted.iter())
-            .filter(|&(&wait, &deleted)| wait > BETWEEN_CLIMBS && deleted > 0.0)
-            .map(|(_, &deleted)| deleted)
-            .collect();
+        let standing = published.visible.until(end).recent(USUAL_MINUTES).low();
         Self {
-            wait: level(waits.passing_at_this_hour(&past.age), &waits, &recent_waits),
-            age: level(ages.at_this_hour(), &ages, climbed),
-            waiting: visible.on_most_days(),
-            in_flight: days(Metric::InFlight).on_most_days(),
-            burst: (highest(climbs(&recent_waits), 2), paces.mean()),
+            case,
+            onset,
+            usual,
+            job: job_until(end).or_else(|| job_until(published.frame.end)).into(),
+            calm: (usual.sent * CALM_SECONDS).raised_to(RAISED * standing),
+            peaks: OnceCell::new(),
+        }
+    }
+
+    pub fn peaks(&self, published: &Published) -> Peaks {
+        *self.peaks.get_or_init(|| self.find_peaks(published))
+    }
+
+    fn find_peaks(&self, published: &Published) -> Peaks {
+        let Case { resource, now, .. } = self.case;
+        let onset = self.onset.unwrap_or(now);
+        // A wait that has come down again is over, even if the queue was never empty for a whole minute after it.
+        let settled = |baseline: Baseline| {
+            let began = baseline.climbing_since().filter(|_| self.onset.is_some());
+            baseline.before(began.unwrap_or(onset))
+        };
+        let all = settled(waits(self.case, published, |_, _, _| true));
+        let pauses = settled(waits(self.case, published, |wait, visible, sent| {
+            visible - DEVIATIONS * visible.sqrt() <= BURST * wait * sent / MINUTE
+        }));
+        let polls = published.polls.until(onset);
+        let is_part_time = (polls.count(|polls| polls > 0.0) as f64) < PART_TIME * polls.points().count() as f64;
+        let pause = if is_part_time || polls.is_empty() {
+            all.routine().max(all.lately())
+        } else {
+            pauses.at_this_hour().max(pauses.at_any_hour().min(LONGEST_DEPLOY))
+        };
+        let oldest_sent = published.age.timed().next_back().map_or(now, |(at, age)| at - age as Seconds);
+        let ages = Baseline::of(resource.hours(Metric::OldestAge), &published.age, now).before(oldest_sent);
+        let delayed = resource.hours(Metric::Delayed);
+        let held = hours(resource.hours(Metric::InFlight))
+            .map(|(at, in_flight)| (at, in_flight + delayed.and_then(|it| it.at(at)).unwrap_or(0.0)));
+        Peaks {
+            pause,
+            wait: all.routine().max(pause),
+            age: ages.routine().max(ages.typical()),
+            held: Baseline::new(held, &published.held, now).before(onset).routine(),
         }
     }
 }
 
-/// The peak of each climb that came down again.
-fn climbs(ages: &[f64]) -> impl Iterator<Item = f64> {
-    ages.split(|&age| age <= BETWEEN_CLIMBS).map(Span::peak)
+fn hours(series: Option<&Series>) -> impl Iterator<Item = (Time, f64)> {
+    series.into_iter().flat_map(Series::points)
 }
 
-fn seconds_of_traffic(waiting: f64, per_minute: f64) -> f64 {
-    if waiting == 0.0 { 0.0 } else { MINUTE * waiting / per_minute }
+/// The baseline of the waits that `count`, which is given each with its backlog and its sends a minute.
+fn waits(case: Case, published: &Published, counts: fn(f64, f64, f64) -> bool) -> Baseline {
+    let counted = |wait: f64, visible: f64, sent: f64| if counts(wait, visible, sent) { wait } else { 0.0 };
+    let hourly = hours(case.resource.hours(Metric::OldestAge)).map(|(at, age)| {
+        let of = |metric: Metric| case.resource.hours(metric).and_then(|series| series.at(at));
+        let sent = of(Metric::Sent).unwrap_or(0.0) / MINUTE;
+        (at, of(Metric::Visible).map_or(age, |visible| counted(waited(age, visible, sent), visible, sent)))
+    });
+    let traffic = published.sent.mean();
+    let minutes = published.wait.with(&published.visible, |wait, visible| counted(wait, visible, traffic));
+    Baseline::new(hourly, &minutes, case.now)
 }
 
-/// The part of an age that was spent waiting for a consumer. All of it, if the backlog is not known.
-fn wait(age: f64, backlog_seconds: f64) -> f64 {
-    known(backlog_seconds).filter(|&seconds| seconds < EXPLAINS_AGE * age).unwrap_or(age)
+fn onset(published: &Published) -> Option<Time> {
+    let level_wait = Some(published.wait.quantile(LEVEL_SHARE)).filter(|&wait| wait < HIGHEST_LEVEL_WAIT);
+    let raised_wait = RAISED_WAIT.max(RAISED * level_wait.unwrap_or(0.0));
+    let traffic = published.sent.mean();
+    let hold = Measure::from(MINUTE * published.held.quantile(LEVEL_SHARE) / traffic);
+    let piles = published.held.with(&published.sent.map(|sent| sent.max(traffic)), |held, sent| {
+        held - pile_level((sent / MINUTE).into(), hold).unwrap_or(held)
+    });
+    let raised_since = |series: &Minutes, level: f64| {
+        let raised = series.timed().rev().take_while(|&(_, value)| value > level);
+        raised.last().map(|(at, _)| at)
+    };
+    raised_since(&published.wait, raised_wait).into_iter().chain(raised_since(&piles, 0.0)).min()
+}
+
+/// Stands in where the trouble fills the minutes. It is unknown until the earlier days have been read.
+fn last_hour(case: Case, end: Time) -> Flow {
+    let of = |metric: Metric| {
+        let before = hours(case.resource.hours(metric)).take_while(|&(at, _)| at + model::HOUR <= end);
+        Measure::from(before.last().map(|(_, value)| value))
+    };
+    let deleted = of(Metric::Deleted) / HOUR;
+    let in_flight = of(Metric::InFlight);
+    Flow { minutes: 0, sent: of(Metric::Sent) / HOUR, received: deleted, deleted, in_flight, held: in_flight }
 }

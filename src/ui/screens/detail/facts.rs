@@ -56,14 +56,14 @@ fn now(view: &View, resource: &Resource, facts: &mut Facts) {
     let vitals = resource.verdict.vitals;
     facts.heading("Now");
     if let Some(counts) = resource.counts {
-        let show = |value: Option<u64>| cells::count(view, resource, value.map(|value| value as f64)).content;
+        let show = |value: Option<f64>| cells::count(view, resource, value).content;
         facts.add(
             "messages",
             format!(
                 "{} waiting, {} in flight, {} delayed",
-                show(counts.visible),
-                show(counts.in_flight),
-                show(counts.delayed)
+                show(vitals.waiting),
+                show(vitals.in_flight),
+                show(counts.delayed.map(|count| count as f64))
             ),
             Ink::Text,
         );
