@@ -40,6 +40,8 @@ pub struct Baseline {
 struct Climb {
     began: Time,
     peak: f64,
+    /// How many of its points were no higher than an earlier one.
+    level_points: usize,
 }
 
 impl Baseline {
@@ -73,11 +75,18 @@ impl Baseline {
         for &(at, value) in self.points.iter().filter(|(at, _)| *at >= from) {
             match (trough, climbs.last_mut()) {
                 (Some(low), _) if COMES_DOWN_TO * value > low => {
-                    climbs.push(Climb { began: at, peak: value });
+                    climbs.push(Climb { began: at, peak: value, level_points: 0 });
                     trough = None;
                 }
                 (Some(low), _) => trough = Some(value.min(low)),
-                (None, Some(climb)) if value > COMES_DOWN_TO * climb.peak => climb.peak = climb.peak.max(value),
+                // A rise from a level at which the series has stood is a climb of its own.
+                (None, Some(climb)) if climb.level_points >= OCCASIONS && COMES_DOWN_TO * value > climb.peak => {
+                    climbs.push(Climb { began: at, peak: value, level_points: 0 });
+                }
+                (None, Some(climb)) if value > COMES_DOWN_TO * climb.peak => {
+                    climb.level_points += usize::from(value <= climb.peak);
+                    climb.peak = climb.peak.max(value);
+                }
                 (None, _) => trough = Some(value),
             }
         }
@@ -107,6 +116,11 @@ impl Baseline {
     /// The highest level of the last hours.
     pub fn lately(&self) -> f64 {
         highest(self.climbs(self.minutes_from).iter().map(|climb| climb.peak), 1)
+    }
+
+    /// The level that it has reached again and again in the last hours.
+    pub fn often_lately(&self) -> f64 {
+        highest(self.climbs(self.minutes_from).iter().map(|climb| climb.peak), OCCASIONS)
     }
 
     /// The level at which it has mostly stood in the last hours.

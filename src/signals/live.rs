@@ -11,6 +11,7 @@ const SURELY_ORDERED: Seconds = 90;
 /// The spans over which a slope is taken. The long one is steadier, and is used while the short one agrees with it.
 const SHORT_SPAN: Seconds = 100;
 const LONG_SPAN: Seconds = 5 * MINUTE;
+const AGREES_WITHIN: f64 = 0.5;
 /// Slow polling stretches a span until it holds this many replies, but no further back than the next.
 const FEWEST_REPLIES: usize = 3;
 const OLDEST_FOR_A_SLOPE: Seconds = 20 * MINUTE;
@@ -156,9 +157,17 @@ impl<'a> Live<'a> {
         let slope = |(rate, mistiming, chance): (f64, f64, f64)| Slope { rate, doubt: rate.abs() * mistiming + chance };
         let short @ (rate, mistiming, chance) = over(SHORT_SPAN)?;
         let agrees = |long: &Slope| {
-            rate * long.rate >= 0.0 && (rate - long.rate).abs() <= long.rate.abs() * mistiming.min(0.5) + chance
+            rate * long.rate >= 0.0
+                && (rate - long.rate).abs() <= long.rate.abs() * mistiming.min(AGREES_WITHIN) + chance
         };
-        Some(over(LONG_SPAN).map(slope).filter(agrees).unwrap_or(slope(short)))
+        // Replies that jump about by as much as old ones would, with no way of their own, are no evidence of a turn.
+        let backlogs: Vec<f64> = self.last(SHORT_SPAN).iter().map(Sample::backlog).collect();
+        let is_scatter = |long: &Slope| {
+            let jump = long.rate.abs() * Samples::STALEST as f64;
+            rate.abs() < AGREES_WITHIN * long.rate.abs()
+                && (backlogs.peak() - backlogs.low()).min(backlogs.low()) >= jump
+        };
+        Some(over(LONG_SPAN).map(slope).filter(|long| agrees(long) || is_scatter(long)).unwrap_or(slope(short)))
     }
 
     /// The replies since a turn, if those before it all went the other way or stood still.

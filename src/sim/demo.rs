@@ -103,11 +103,11 @@ fn troubled_queues() -> Vec<Node> {
             .consumed_by("store-audit", |_| ()),
         Node::queue("shipping", |_| Load { rate: 0.0, ..Load::steady(6.0, 1.0) })
             .set(|queue| queue.kms_key = Some("alias/shop".into())),
-        // This one stops, is caught and recovers in the first three minutes.
+        // This one stops, is caught and recovers in the first five minutes.
         Node::queue(
             "notifications",
             daily(40.0, 0.5, |load, at| {
-                load.except(at, 0.1..1.6, |load| load.workers = 0.0).except(at, 1.6..3.0, |load| load.workers *= 1.8)
+                load.except(at, 0.1..2.4, |load| load.workers = 0.0).except(at, 2.4..4.0, |load| load.workers *= 1.8)
             }),
         ),
         Node::queue("billing", calm(3.0, 1.0)).denied(),

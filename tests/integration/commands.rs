@@ -178,7 +178,7 @@ fn explain_gives_every_rules_conditions_and_the_setting_that_applied() {
         "consumers-stopped: firing, critical",
         "stalled: off",
         "falling-behind: explained; by consumers-stopped",
-        "warning 2m, critical 15m, for 3m, by the override for \"ord*\"",
+        "warning 2m, critical off, for 3m, by the override for \"ord*\"",
     ] {
         assert!(text.contains(words), "{words} in {text}");
     }

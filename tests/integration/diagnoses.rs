@@ -93,9 +93,6 @@ fn rarer_queue_incidents_get_their_cause() {
         &(60.0..200.0),
         &[Story { build: long_leases, ..story(Rule::InflightCeiling, 0.2..2.0, |load, _| load.failing = 1.0) }],
     );
-    let poison =
-        story(Rule::PoisonLoop, 0.2..2.0, |load, since| load.poison_rate = if since < 0.25 { 0.2 } else { 0.0 });
-    assert_all_right(Kind::Queue, "jobs", &(0.02..0.5), &[poison]);
     let fifo = [
         story(Rule::FifoBlocked, 0.5..4.0, |load, _| load.is_blocked = true),
         story(Rule::FifoFewGroups, 2.5..6.0, |load, _| load.groups = 1.0),

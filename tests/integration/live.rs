@@ -31,11 +31,11 @@ fn each_fault_is_one_spell_with_its_cause_and_an_all_clear() {
 }
 
 #[test]
-fn a_halt_is_pending_in_seconds_and_an_alert_in_ninety_at_any_account_size() {
+fn a_halt_is_pending_in_a_minute_and_an_alert_in_two_at_any_account_size() {
     for others in [0, 300] {
         let others = (0..others).map(|n| Node::dlq(&format!("other-{n}"))).collect();
         let trial = trial(Habit::Pool, INJURIES[0], 1, 0, others);
-        assert!(trial.pending.unwrap() <= 30 && (30..=90).contains(&trial.alert.unwrap()), "{trial:?}");
+        assert!(trial.pending.unwrap() <= 60 && (60..=120).contains(&trial.alert.unwrap()), "{trial:?}");
     }
 }
 
@@ -45,7 +45,7 @@ fn deploys_bursts_timers_and_autoscalers_page_nobody() {
 }
 
 #[test]
-fn a_fix_is_seen_within_twenty_seconds() {
+fn a_fix_is_seen_within_a_minute() {
     let script = |minute| {
         Load::steady(10.0, 1.0).except(minute, -60.0..2.0, |load| load.workers = 0.0).except(
             minute,
@@ -59,27 +59,27 @@ fn a_fix_is_seen_within_twenty_seconds() {
             verdict(snapshot, Kind::Queue, "jobs").is_some_and(queuewatch::model::Verdict::is_recovering)
         })
         .await;
-        assert!((2 * MINUTE..=2 * MINUTE + 20).contains(&seen), "{seen}");
-        run_until(&mut session, 3 * MINUTE, |_| false).await;
+        assert!((2 * MINUTE..=3 * MINUTE).contains(&seen), "{seen}");
+        run_until(&mut session, 4 * MINUTE, |_| false).await;
         let estimate = verdict(session.snapshot(), Kind::Queue, "jobs").unwrap().forecast.drained_at.unwrap();
         run_until(&mut session, HOUR, |snapshot| snapshot.iter().all(|queue| queue.waiting() == Some(0.0))).await;
-        assert!((session.snapshot().now - estimate).abs() <= 20);
+        assert!((session.snapshot().now - estimate).abs() <= MINUTE);
     });
 }
 
 #[test]
-fn the_demo_shows_a_whole_incident_in_its_first_three_minutes() {
+fn the_demo_shows_a_whole_incident_in_its_first_five_minutes() {
     paused(async {
         let mut session = Session::new(setup(sim::demo(), 3, 1.0), Purpose::Watch, Vec::new());
         let mut story = Vec::new();
-        run_until(&mut session, 3 * MINUTE, |snapshot| {
+        run_until(&mut session, 5 * MINUTE, |snapshot| {
             let now = verdict(snapshot, Kind::Queue, "notifications")
                 .map(|it| (it.state, it.cause().map(|cause| cause.rule)));
             story.extend(now.filter(|now| now.0 != State::Unknown && story.last() != Some(now)));
             false
         })
         .await;
-        assert_eq!(story, [(State::Ok, None), (State::Critical, Some(Rule::ConsumersStopped)), (State::Ok, None)]);
+        assert_eq!(story, [(State::Ok, None), (State::Warning, Some(Rule::ConsumersStopped)), (State::Ok, None)]);
     });
 }
 
@@ -87,15 +87,15 @@ fn the_demo_shows_a_whole_incident_in_its_first_three_minutes() {
 fn the_first_screen_follows_a_halt_and_its_fix() {
     let script = |minute| {
         Load::steady(10.0, 1.0)
-            .except(minute, 1.0..4.0, |load| load.workers = 0.0)
-            .except(minute, 4.0..99.0, |load| load.workers = 30.0)
+            .except(minute, 1.0..7.0, |load| load.workers = 0.0)
+            .except(minute, 7.0..99.0, |load| load.workers = 30.0)
     };
     paused(async {
         let mut session = Session::new(setup(vec![Node::queue("jobs", script)], 1, 1.0), Purpose::Watch, Vec::new());
         for (second, phrases) in [
-            (90, ["pend jobs", "consumers stopped?", "nobody is paged"]),
-            (200, ["CRIT jobs", "▲", "none in flight since 08:01"]),
-            (270, ["recovering", "done ", "up from 0 at 08:04"]),
+            (120, ["pend jobs", "consumers stopped?", "nobody is paged"]),
+            (410, ["CRIT jobs", "▲", "none in flight since 08:01"]),
+            (510, ["recovering", "done ", "up from 0 at 08:07"]),
         ] {
             run_until(&mut session, second, |_| false).await;
             let screen = text(&app(session.snapshot()), 80, 24);

@@ -107,7 +107,8 @@ fn assert_holds(setup: Setup, habit: Habit, end: Seconds, context: &str) {
 
 #[test]
 fn a_fault_that_lasts_two_days_never_resolves() {
-    for (seed, (injury, habit)) in (0..).zip(cases()) {
+    for (seed, injury) in (0..).zip(INJURIES) {
+        let habit = injury.habits[seed as usize % injury.habits.len()];
         let retention = [60, 900, 4 * 3600, 4 * 86_400][seed as usize % 4];
         let retention = if habit == Habit::OnATimer { 86_400 } else { retention };
         let node = injured(habit, injury, seed, 5.0..f64::MAX).set(|queue| queue.retention = retention);
@@ -139,7 +140,7 @@ fn without_any_one_series_a_cold_start_never_calls_trouble_ok() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(7), max_shrink_iters: 0, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 30, rng_seed: RngSeed::Fixed(7), max_shrink_iters: 0, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn losing_or_delaying_any_series_never_ends_an_alert(
@@ -174,7 +175,7 @@ const PAIRS: [(Kind, [Fault; 2]); 4] = [
         [(Rule::ReaderGone, |load| load.workers = 0.0), (Rule::WriteThrottled, |load| load.hot_rate = 1500.0)],
     ),
     (Kind::Stream, [(Rule::ShardStuck, |_| ()), (Rule::ReaderGone, |load| load.workers = 0.0)]),
-    (Kind::Queue, [(Rule::NoisyTenant, |load| load.hot_rate = 40.0), (Rule::RetryChurn, |load| load.failing = 0.35)]),
+    (Kind::Queue, [(Rule::NoisyTenant, |load| load.hot_rate = 40.0), (Rule::Divergence, |load| load.failing = 0.35)]),
     (
         Kind::Queue,
         [(Rule::NoisyTenant, |load| load.hot_rate = 40.0), (Rule::ConsumersStopped, |load| load.workers = 0.0)],

@@ -342,7 +342,9 @@ mod tests {
     #[test]
     fn a_stopped_pipe_matters_when_work_waits() {
         let verdict = |state, waiting| pipe(state).upstream(Relation::Delivers, steady().counts(waiting, 0)).verdict();
-        assert_eq!(cause(&verdict("STOPPED", 9)), Some((Rule::PipeStopped, Severity::Critical)));
+        assert_eq!(cause(&verdict("STOPPED", 9)), Some((Rule::PipeStopped, Severity::Warning)));
+        let late = steady().counts(9, 0).series(OldestAge, "60..600*10");
+        assert_eq!(pipe("STOPPED").upstream(Relation::Delivers, late).verdict().state, State::Critical);
         assert_eq!([verdict("STOPPED", 0).state, verdict("RUNNING", 9).state], [State::Ok, State::Idle]);
     }
 

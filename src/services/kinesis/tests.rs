@@ -89,7 +89,7 @@ fn look_alikes_are_named_and_stay_calm() {
 fn a_reader_that_fell_silent_while_behind_has_not_recovered() {
     let forgotten = stream().series(IteratorAge, "_").series(ReadRecords, "_").series(IncomingRecords, "_");
     let verdict = forgotten.after(lagging().verdict()).settled();
-    assert_eq!((verdict.cause().unwrap().rule, verdict.state), (Rule::StreamLagging, State::Warning));
+    assert_eq!((verdict.cause().unwrap().rule, verdict.state), (Rule::StreamLagging, State::Critical));
 }
 
 #[test]
@@ -162,6 +162,6 @@ fn a_missing_copy_shows_a_stopped_reader_and_an_old_catch_up_does_not() {
 fn a_gap_in_a_high_lag_hides_nothing() {
     assert_eq!(
         stream().series(IteratorAge, "1*47 60..660*11 _*2").series(ReadRecords, "60000*58 _*2").verdict().state,
-        State::Warning
+        State::Critical
     );
 }

@@ -283,7 +283,8 @@ mod tests {
     #[test]
     fn arrivals_are_seen_while_the_sent_count_stays_zero() {
         let verdict = dlq().series(Visible, "0*50 0..200*10").series(Sent, "0*60").verdict();
-        assert_eq!(verdict.finding(Rule::DlqFilling).unwrap().severity, Severity::Critical);
+        let flood = dlq().series(Visible, "0*50 0..3000*10").verdict();
+        assert_eq!([verdict.state, flood.state], [State::Warning, State::Critical]);
         assert_eq!(verdict.finding(Rule::DlqFilling).unwrap().remedy, Some(Remedy::Redrive { per_second: 2 }));
     }
 
@@ -337,7 +338,7 @@ mod tests {
     #[test]
     fn expiry_allows_for_the_time_in_the_source() {
         let verdict = dlq().series(Visible, "9*60").series(OldestAge, "338060..341600*60").verdict();
-        assert_eq!(verdict.finding(Rule::DlqExpiring).unwrap().severity, Severity::Critical);
+        assert_eq!((verdict.finding(Rule::DlqExpiring).unwrap().severity, verdict.is_chore), (Severity::Warning, true));
         assert_eq!(verdict.forecast.first_loss_at.unwrap() - now(), 345_600 - 341_600 - 60 - 5 * 30 - 2);
     }
 

@@ -8,6 +8,7 @@ use super::{
     facts::{EASED, IMPAIRED, JOB_TIMES, SHARE_MINUTES},
     published::{Flow, LATEST, RECENT},
     reports,
+    routine::pile_level,
     symptoms::{failing_level, has_caught_up, is_behind, is_failing, is_piling_up, is_stalled, is_well},
 };
 use crate::{
@@ -44,6 +45,8 @@ const SLOWER: f64 = 2.0;
 /// A job outlives its visibility timeout if it takes from this share of it.
 const MOST_OF_THE_TIMEOUT: f64 = 0.5;
 const ALL_OF_THE_TIMEOUT: f64 = 0.9;
+/// The seconds for which a pile may be jobs that have slowed, and have yet to end.
+const SLOW_JOB: f64 = 5.0 * MINUTE;
 /// How many messages a ratio of two rates needs.
 const ENOUGH: f64 = 20.0;
 const ENOUGH_FOR_REPEATS: f64 = 40.0;
@@ -53,7 +56,7 @@ const FEWEST_FOR_A_SLOPE: usize = 3;
 /// An age that gains this much each second belongs to a message that is not moving.
 pub const WITH_THE_CLOCK: f64 = 0.8;
 /// The seconds for which a FIFO group's first message must have been held.
-const SHORTEST_BLOCK: f64 = 3.0 * MINUTE;
+const SHORTEST_BLOCK: f64 = 100.0;
 /// This many busy groups are few, where the threshold is off. So is this share of the usual number.
 const FEW_GROUPS: f64 = 3.0;
 const FEW_SHARE: f64 = 0.25;
@@ -226,7 +229,7 @@ fn fifo_blocked(queue: &Queue) -> Outcome {
         && published.deleted.recent(LATEST).total() < NEXT_TO_NONE * published.received.recent(LATEST).total();
     let keeps_up = now.deleted.at_least(now.arriving * KEEPS_UP);
     let is_one_group = keeps_up | now.deleted.at_most(0.0) | is_failing(queue, Measure::UNKNOWN).truth;
-    row(
+    let mut outcome = row(
         queue,
         [
             holds("it is a FIFO queue", queue.settings.fifo),
@@ -242,8 +245,10 @@ fn fifo_blocked(queue: &Queue) -> Outcome {
             holds("the other groups flow, or there are none", is_one_group & !is_everything_failing),
             holds("the backlog is not being worked off", !queue.is_recovering()),
         ],
-    )
-    .then(|| reports::fifo_blocked(queue, age))
+    );
+    let has_moved = below("the age of what consumers hold", now.held_age, needed).seconds();
+    outcome.recovery = all_of("the group moves again", [outcome.recovery, has_moved]);
+    outcome.then(|| reports::fifo_blocked(queue, age))
 }
 
 fn not_deleting(queue: &Queue) -> Outcome {
@@ -320,14 +325,20 @@ fn lease_too_short(queue: &Queue) -> Outcome {
 }
 
 fn retry_churn(queue: &Queue) -> Outcome {
-    let Flow { sent, received, deleted, .. } = queue.now.evidence;
+    let Queue { published, now, .. } = queue;
+    // Failures that began before the backlog or the pile need no minutes since that.
+    let is_old = published.failing(SHARE_MINUTES, RECENT, Measure::UNKNOWN).at_least.at_least(failing_level(queue));
+    let Flow { sent, received, deleted, .. } =
+        if is_old.is_yes() { published.flow(0.into(), published.frame.end, LATEST) } else { now.evidence };
     // A slow consumer's prefetched messages time out too, but it has no room to receive them again.
-    let is_repeated = received.at_least(sent * REPEATED) | queue.now.waiting.at_most(queue.now.held);
+    let has_room = now.waiting.at_most(now.held);
+    // Under a long visibility timeout, nothing comes back for a while.
+    let is_held_back = is_failing(queue, queue.routine.job).truth & has_room & now.pile_for.at_least(SLOW_JOB);
     let retried = all_of(
         "failed messages are received again",
         [
-            is_failing(queue, Measure::UNKNOWN),
-            holds("consumers keep up with the repeats", is_repeated),
+            any_of("many fail", [is_failing(queue, Measure::UNKNOWN), holds("they pile up in flight", is_held_back)]),
+            holds("consumers keep up with the repeats", received.at_least(sent * REPEATED) | has_room),
             below("deletes, as a share of receives", deleted / received, 1.0 - EASED * failing_level(queue)).share(),
         ],
     );
@@ -339,8 +350,14 @@ fn retry_churn(queue: &Queue) -> Outcome {
             holds("consumers keep up with them", deleted.at_least(queue.routine.usual.deleted * IMPAIRED)),
         ],
     );
-    row(queue, [any_of("work is tried again", [retried, resent]), has_evidence(queue)])
-        .then(|| reports::retry_churn(queue))
+    row(
+        queue,
+        [
+            any_of("work is tried again", [retried, resent]),
+            any_of("it has gone on", [has_evidence(queue), holds("for ten minutes", is_old)]),
+        ],
+    )
+    .then(|| reports::retry_churn(queue))
 }
 
 fn fifo_few_groups(queue: &Queue) -> Outcome {
@@ -407,7 +424,7 @@ fn concurrency_capped(queue: &Queue) -> Outcome {
 }
 
 fn producer_surge(queue: &Queue) -> Outcome {
-    let Flow { sent, deleted, .. } = queue.now.evidence;
+    let Flow { sent, deleted, held, .. } = queue.now.evidence;
     let usual = queue.routine.usual;
     row(
         queue,
@@ -415,6 +432,7 @@ fn producer_surge(queue: &Queue) -> Outcome {
             is_behind(queue),
             has_evidence(queue),
             at_least("sends, as a multiple of the usual rate", sent / usual.sent, SURGE),
+            at_most("those held back, as retries would be", held, pile_level(sent, usual.held / usual.received)),
             at_least("deletes, as a share of the usual rate", (deleted / usual.deleted).or(1.0), IMPAIRED).share(),
             above("sends beyond deletes, a second", sent - deleted, 0.0),
         ],

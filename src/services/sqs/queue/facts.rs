@@ -138,6 +138,12 @@ impl<'a> Queue<'a> {
         if is_draining && is_worked { self.now.waiting / -self.now.net } else { Measure::UNKNOWN }
     }
 
+    /// The seconds that the backlog will take to work through, allowing for workers that have been added since.
+    pub fn wait_ahead(&self) -> Measure {
+        let Estimate { waiting, in_flight, evidence, .. } = self.now;
+        (waiting / evidence.deleted / (in_flight / evidence.in_flight).raised_to(1.0)).or(0.0)
+    }
+
     /// Whether the trouble is on its way to being over. A backlog also falls when its producers pause, and that is no recovery.
     pub fn is_recovering(&self) -> bool {
         let Estimate { net, evidence, .. } = self.now;

@@ -1,5 +1,6 @@
 //! When a queue drains, reaches its in-flight limit, or loses data.
 
+use super::published::LATEST;
 use super::{Queue, published::RECENT, symptoms};
 use crate::{
     model::{Forecast, Metric, Seconds},
@@ -29,7 +30,7 @@ pub fn of(queue: &Queue) -> Forecast {
         false => Measure::UNKNOWN,
     };
     // A FIFO group or a quiet tenant does not wait behind the whole backlog.
-    let has_tenants = queue.published.frame.latest(Metric::NoisyGroups).recent(2).peak() > 0.0;
+    let has_tenants = queue.published.frame.latest(Metric::NoisyGroups).recent(LATEST).peak() > 0.0;
     let is_one_line = now.has_backlog() && !queue.settings.fifo && !has_tenants;
     Forecast {
         drained_at: at(queue.drains_in()),

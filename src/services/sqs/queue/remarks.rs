@@ -2,7 +2,7 @@
 
 use super::{
     Queue,
-    facts::{OLDEST_WHILE_DRAINING, SHARE_MINUTES, SOME_RETRIES},
+    facts::{EASED, OLDEST_WHILE_DRAINING, SHARE_MINUTES, SOME_RETRIES},
     published::RECENT,
     symptoms::failing_level,
 };
@@ -21,7 +21,7 @@ const OF_ONE_LOOP: f64 = 0.7;
 
 /// Why an age over the default threshold is harmless, and up to what age.
 pub fn excuse(queue: &Queue) -> Option<Excuse> {
-    let (state, lapses_at) = match queue.now.held_age.above(0.0).is_yes() {
+    let (state, lapses_at) = match (queue.now.held_age.above(0.0) & queue.now.held.above(0.0)).is_yes() {
         true if queue.is_retrying() => (Healthy::Retrying, queue.held_objective()),
         true => (Healthy::LongJobs, queue.held_objective()),
         false if queue.is_recovering() => (Healthy::Draining, OLDEST_WHILE_DRAINING),
@@ -38,14 +38,14 @@ pub fn healthy(queue: &Queue) -> Option<Healthy> {
     if queue.is_old() {
         return excuse(queue).map(|excuse| excuse.state);
     }
-    let failing = published.failing(SHARE_MINUTES, 0, Measure::UNKNOWN).share;
+    let failing = published.failing(SHARE_MINUTES, 1, Measure::UNKNOWN).share;
     let has_spiked =
         published.frame.latest(Metric::OldestAge).recent(RECENT).peak() > published.age.recent(RECENT).peak();
     let is_one_group = published.frame.complete(Metric::BusyGroups).recent(SHARE_MINUTES).peak() <= 1.0;
     let candidates = [
         (has_spiked, Healthy::Spike),
         (is_batching, Healthy::Batching),
-        ((failing.at_least(2.0 * SOME_RETRIES) & failing.below(failing_level(queue))).is_yes(), Healthy::Retrying),
+        ((failing.at_least(SOME_RETRIES / EASED) & failing.below(failing_level(queue))).is_yes(), Healthy::Retrying),
         (queue.is_recovering() && now.backlog_for.at_least(MINUTE).is_yes(), Healthy::Draining),
         (now.waiting.at_least(LARGE_BACKLOG).is_yes() && !now.has_backlog(), Healthy::YoungBacklog),
         (now.held.above(now.in_flight).is_yes(), Healthy::Delayed),
@@ -66,7 +66,7 @@ pub fn poison_loop(queue: &Queue) -> Outcome {
         holds("it is a standard queue", !queue.settings.fifo),
         at_least("messages that the repeats would keep in flight", loops, OF_ONE_LOOP),
         at_least("the fewest held in 45m", least_held, 1.0),
-        below("the oldest age in that time", published.age.recent(LOOP_MINUTES).peak(), queue.visibility() / 2.0)
+        below("the oldest age in that time", published.age.recent(LOOP_MINUTES).peak(), EASED * queue.visibility())
             .seconds(),
     ])
     .until(below("the fewest held in 45m", least_held, 1.0))

@@ -3,6 +3,7 @@
 use super::{
     Queue,
     causes::{CEILING_SOON, has_expired_unread},
+    estimate::Estimate,
     published::{Flow, RECENT},
 };
 use crate::{
@@ -23,6 +24,7 @@ const FEWER: f64 = 0.9;
 /// AWS advises a visibility timeout of six run times. With none on record, four times the old one is offered.
 const RUNS_IN_A_TIMEOUT: f64 = 6.0;
 const TIMEOUT_RAISED_BY: f64 = 4.0;
+const CAP_RAISED_BY: f64 = 2.0;
 const LONGEST_TIMEOUT: Seconds = 12 * HOUR;
 
 fn per_second(measure: Measure) -> String {
@@ -38,7 +40,8 @@ fn function_errors(queue: &Queue) -> Option<String> {
 }
 
 fn receives_and_deletes(queue: &Queue) -> String {
-    let Flow { received, deleted, .. } = queue.now.evidence;
+    let Estimate { received, deleted, evidence, .. } = queue.now;
+    let [received, deleted] = [evidence.received.or(received), evidence.deleted.or(deleted)];
     format!("CloudWatch last showed {} received and {} deleted", per_second(received), per_second(deleted))
 }
 
@@ -189,7 +192,9 @@ pub fn noisy_tenant(queue: &Queue, since: Time) -> Report {
 }
 
 pub fn concurrency_capped(queue: &Queue, mapping: &Mapping, cap: u32) -> Report {
-    let needed = (f64::from(cap) * capacity_needed(queue).unwrap_or(2.0)).ceil().min(lambda::HIGHEST_CAP.into()) as u32;
+    let needed = (f64::from(cap) * capacity_needed(queue).unwrap_or(CAP_RAISED_BY))
+        .ceil()
+        .min(lambda::HIGHEST_CAP.into()) as u32;
     report(queue, format!("{} is at its mapping's maximum concurrency of {cap}", mapping.function))
         .because(queue.flow())
         .advise(format!("A maximum of {needed} would clear it in about 30m, if what the function calls can take that."))

@@ -110,7 +110,7 @@ impl<'a> Routine<'a> {
         let pause = if is_part_time || polls.is_empty() {
             all.routine().max(all.lately())
         } else {
-            pauses.at_this_hour().max(pauses.at_any_hour().min(LONGEST_DEPLOY))
+            pauses.at_this_hour().max(pauses.often_lately()).max(pauses.at_any_hour().min(LONGEST_DEPLOY))
         };
         let oldest_sent = published.age.timed().next_back().map_or(now, |(at, age)| at - age as Seconds);
         let ages = Baseline::of(resource.hours(Metric::OldestAge), &published.age, now).before(oldest_sent);

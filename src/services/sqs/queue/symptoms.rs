@@ -122,7 +122,14 @@ pub fn is_growing(queue: &Queue) -> Condition {
                 ODD_GROWTH.max(queue.peaks.pause),
                 SHORTEST_GROWTH.max(allowed(queue.peaks.pause)),
             ),
-            lasted("the wait", queue.now.wait, ODD, needed),
+            any_of(
+                "the wait is unusual",
+                [
+                    lasted("the oldest message's wait", queue.now.wait, ODD, needed),
+                    at_least("the wait of one sent now", queue.wait_ahead(), queue.objective(queue.peaks.wait))
+                        .seconds(),
+                ],
+            ),
         ],
     )
 }
@@ -252,6 +259,7 @@ pub fn in_flight_surge(queue: &Queue) -> Outcome {
         [
             is_failing(queue, queue.routine.job),
             above("messages in flight, against the usual number", queue.now.held, usual * RAISED),
+            above("the usual deletes a second", queue.routine.usual.deleted, 0.0),
         ],
     );
     let unfinished = any_of("work is not finished", [is_piling_up(queue), undeleted]);

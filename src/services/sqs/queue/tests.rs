@@ -113,7 +113,6 @@ fn incidents() -> Vec<(Rule, Scene)> {
                 .series(OldestAge, "900..3000*60")
                 .series(Visible, "2000..1850*60"),
         ),
-        (Rule::PoisonLoop, quiet().series(Received, "3*30 7*30")),
         (Rule::FifoFewGroups, taken(fifo(late()), "600*30 30*30")),
         (Rule::NoisyTenant, noisy()),
         (Rule::ConcurrencyCapped, capped(slow())),
@@ -196,14 +195,19 @@ fn look_alikes_are_named_and_stay_calm() {
 }
 
 #[test]
-fn retries_that_are_usual_here_are_no_churn_and_still_cross_the_threshold() {
-    assert_eq!(rules(&steady().series(Received, "720*40 780*20").verdict()), [Rule::Divergence]);
+fn failures_over_the_threshold_never_become_routine() {
     assert_eq!(steady().series(Received, "900*60").diagnosis(), Some(Rule::RetryChurn));
 }
 
 #[test]
 fn a_daily_job_is_a_schedule_until_it_misses_its_turn() {
-    let waiting = |ages| taken(stopped(), "0*60").series(EmptyReceives, "0*60").series(OldestAge, ages);
+    let waiting = |ages| {
+        taken(stopped(), "0*60")
+            .series(EmptyReceives, "0*60")
+            .series(InFlight, "0*60")
+            .series(Visible, "900000..935400*60")
+            .series(OldestAge, ages)
+    };
     let days = "3600..86400*24 ".repeat(6);
     assert_eq!(waiting("36000..39540*60").earlier_days(OldestAge, &days).verdict().healthy, Some(Healthy::Scheduled));
     assert_eq!(waiting("120000..123540*60").earlier_days(OldestAge, &days).diagnosis(), Some(Rule::ConsumersStopped));
@@ -263,20 +267,15 @@ fn an_age_that_hovers_at_its_threshold_does_not_flap() {
             usize::from(verdict.state.is_trouble() && next.findings.iter().any(crate::model::Finding::is_clearing));
         verdict = next;
     }
-    assert_eq!((changes, verdict.state), (0, State::Warning));
+    assert_eq!((changes, verdict.state), (0, State::Critical));
 }
 
 #[test]
-fn a_queue_that_is_often_seen_empty_has_no_poison_loop_and_one_stray_zero_hides_none() {
-    let diagnosis = |in_flight: &str| quiet().series(Received, "3*30 7*30").live("0*40", in_flight).diagnosis();
-    assert_eq!(diagnosis(&"2 3 0 1 2 ".repeat(8)), Some(Rule::RetryChurn));
-    assert_eq!(diagnosis("2*20 0 2*19"), Some(Rule::PoisonLoop));
-}
-
-#[test]
-fn rare_repeats_are_a_poison_loop_on_a_long_lease_unless_the_age_shows_ordinary_retries() {
-    let repeating = || quiet().series(Received, &"3*3 4 ".repeat(15));
-    assert_eq!(repeating().diagnosis(), Some(Rule::PoisonLoop));
+fn repeats_that_never_show_in_the_age_are_remarked_on() {
+    let repeating =
+        || taken(steady(), "60*60").series(Sent, "60*60").series(Received, "64*60").series(InFlight, "4*60");
+    let verdict = repeating().verdict();
+    assert_eq!((cause(&verdict), verdict.state), (Some((Rule::PoisonLoop, Severity::Info)), State::Ok));
     assert_eq!(repeating().series(OldestAge, &"2*3 26 ".repeat(15)).diagnosis(), None);
 }
 
@@ -293,7 +292,7 @@ fn a_backlog_drains_at_the_difference_of_the_rates() {
 
 #[test]
 fn a_drain_that_the_counts_do_not_show_is_given_no_end() {
-    let level = draining().live("360001 360000*5", "20*6").verdict();
+    let level = draining().live("360001 360000*15", "20*16").verdict();
     assert_eq!((level.vitals.trend, level.forecast.drained_at), (Trend::Steady, None));
 }
 
@@ -331,5 +330,65 @@ fn the_ceiling_is_forecast_only_if_leases_last_long_enough() {
 fn silence_names_the_failing_topic_upstream() {
     let topic = Scene::new(Kind::Topic).series(DeliveriesFailed, "_*40 600*20");
     let verdict = silent().upstream(Relation::Delivers, topic).verdict();
-    assert!(verdict.cause().unwrap().summary.ends_with("topic other reports deliveries failing"));
+    assert!(verdict.cause().unwrap().summary.ends_with("topic other has failing deliveries"));
+}
+
+fn halted_for(samples: u32) -> Scene {
+    steady().live(&format!("0*12 50..{}*{samples}", 50 * samples), &format!("20*12 0*{samples}"))
+}
+
+#[test]
+fn a_halt_is_pending_and_then_an_alert_and_shows_no_deletes() {
+    let (early, sure) = (halted_for(9).verdict(), halted_for(20).verdict());
+    assert_eq!((early.state, early.pending[0].rule), (State::Ok, Rule::ConsumersStopped));
+    assert_eq!((cause(&sure), sure.vitals.outgoing), (Some((Rule::ConsumersStopped, Severity::Warning)), Some(0.0)));
+}
+
+#[test]
+fn a_queue_that_pauses_for_deploys_gets_its_usual_slack() {
+    let deployed = |samples| halted_for(samples).earlier_days(OldestAge, &"2*20 100 2*3 ".repeat(7)).verdict().state;
+    assert_eq!([deployed(22), deployed(40)], [State::Ok, State::Warning]);
+}
+
+#[test]
+fn a_poller_that_naps_is_no_stall_although_no_reply_shows_it_at_work() {
+    let napping = steady().live(&"100..600*10 ".repeat(5), "0*50").verdict();
+    assert_eq!(napping.state, State::Ok, "{:?}", napping.findings);
+}
+
+#[test]
+fn a_cold_start_sets_one_count_against_cloudwatchs_last_word() {
+    assert_eq!(steady().counts(210_000, 0).diagnosis(), Some(Rule::ConsumersStopped));
+    assert_eq!(steady().counts(60, 0).verdict().state, State::Ok);
+}
+
+#[test]
+fn once_a_backlog_has_gone_what_comes_in_goes_out() {
+    let vitals = stopped().live("3000..0*6 0*14", "200*6 20*14").verdict().vitals;
+    assert_eq!([vitals.incoming, vitals.received, vitals.outgoing], [Some(10.0); 3]);
+}
+
+#[test]
+fn counts_alone_show_work_a_stall_and_growth() {
+    let counted = |waiting, in_flight| Scene::new(Kind::Queue).queue(|_| ()).live(waiting, in_flight).verdict();
+    let [working, stalled, growing] =
+        [counted("0*30", "4*30"), counted("0*10 15..400*24", "4*10 0*24"), counted("0*10 15..900*60", "4*70")];
+    assert_eq!((working.state, working.is_from_counts), (State::Ok, true));
+    assert_eq!((stalled.cause().unwrap().rule, stalled.is_from_counts), (Rule::ConsumersStopped, true));
+    assert_eq!((growing.headline().unwrap().rule, growing.vitals.trend), (Rule::BacklogGrowing, Trend::Growing));
+}
+
+#[test]
+fn a_backlog_threshold_is_off_unless_set_and_can_be_given_a_time() {
+    let scene = || steady().live("0*10 500*7", "20*17");
+    let with = |lasting| {
+        let tuned = scene().tuned(|tuning| {
+            let patch = &mut tuning.thresholds[Signal::Backlog as usize];
+            (patch.warning, patch.lasting) = (Some(Level::At(400.0)), lasting);
+        });
+        let verdict = tuned.verdict();
+        (verdict.finding(Rule::Backlog).is_some(), verdict.pending.iter().any(|it| it.rule == Rule::Backlog))
+    };
+    assert_eq!([with(None), with(Some(30)), with(Some(60))], [(true, false), (true, false), (false, true)]);
+    assert_eq!(scene().verdict().finding(Rule::Backlog), None);
 }
