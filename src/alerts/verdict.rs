@@ -48,7 +48,7 @@ pub fn judge(resource: &Resource, world: &Snapshot, policy: &Policy, occasion: O
     // Counts that show trouble speak for a queue as well as those that show work.
     let do_counts_speak = assessment.counts_show_work
         || (assessment.vitals.net.is_some() && next.findings.iter().chain(&next.pending).any(Finding::is_alert));
-    let is_from_counts = metrics == Freshness::Unavailable && resource.metrics.newest().is_none() && do_counts_speak;
+    let is_from_counts = metrics == Freshness::Unavailable && has_no_cloudwatch(resource) && do_counts_speak;
     let worst = if is_from_counts { case.counts } else { case.counts.max(metrics) };
     next.findings.extend((worst > Freshness::Loading).then(|| no_data(case, assessment.missing)));
     next.findings.sort_by(|a, b| a.key().cmp(&b.key()));
@@ -94,6 +94,14 @@ pub fn judge(resource: &Resource, world: &Snapshot, policy: &Policy, occasion: O
         awaiting_since,
     };
     Judgement { verdict, ended: next.ended }
+}
+
+/// A CloudWatch that is failing is not one that is absent: it may hold trouble that the counts cannot show.
+fn has_no_cloudwatch(resource: &Resource) -> bool {
+    let mut outages =
+        [Aspect::Metrics, Aspect::Activity].into_iter().filter_map(|it| resource.read(it).outage.as_ref());
+    resource.metrics.newest().is_none()
+        && outages.all(|it| it.failure.cause.is_refusal() || it.failure.is_unimplemented)
 }
 
 /// An incident never becomes a chore by lasting. A DLQ's ends when its letters stop coming, and leaves them parked.

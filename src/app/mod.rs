@@ -2,6 +2,7 @@
 
 mod background;
 pub mod delivery;
+mod quiet;
 mod recorder;
 pub mod server;
 mod session;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 pub use background::{Background, Handle, with_runtime};
 
+pub use quiet::QuietKeeper;
 pub use recorder::RecordingSink;
 pub use session::{Command, Session, Setup};
 

@@ -23,7 +23,7 @@ use super::{Sink, with_runtime};
 use crate::{
     digest::Digest,
     engine::Engine,
-    model::Snapshot,
+    model::{Extent, Snapshot},
     report::{json, prometheus},
     rules::Policies,
 };
@@ -137,10 +137,12 @@ impl Board {
 impl View {
     fn trouble(&self) -> Option<&'static str> {
         let snapshot = &self.snapshot;
-        let is_all_unseen =
-            !snapshot.resources.is_empty() && snapshot.iter().all(|resource| resource.verdict.is_unseen());
-        if snapshot.is_blind(snapshot.now) || is_all_unseen {
-            return Some("blind: nothing can be read");
+        if snapshot.unseen() == Extent::Total {
+            return Some(if snapshot.targets.len() > 1 {
+                "blind: a target cannot be seen"
+            } else {
+                "blind: nothing can be read"
+            });
         }
         (!snapshot.has_read_anything()).then_some("nothing has been read yet")
     }
@@ -148,11 +150,11 @@ impl View {
     fn metrics(&self, warnings: &BTreeMap<String, String>) -> Bytes {
         let write = || {
             let mut text = Vec::new();
-            prometheus::status(&mut text, &self.snapshot, &self.policies)?;
+            prometheus::status(&mut text, &Digest::new(Arc::clone(&self.snapshot)), &self.policies)?;
             prometheus::family(
                 &mut text,
                 "healthy",
-                "1 unless nothing can be read.",
+                "1 unless a whole target cannot be seen.",
                 [(Vec::new(), f64::from(self.trouble().is_none()))],
             )?;
             let failing = warnings.keys().map(|topic| (vec![("what", topic.clone())], 1.0));

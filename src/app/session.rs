@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::Sink;
+use super::{QuietKeeper, Sink};
 use crate::{
     collect::{
         Allowance, Budget, Clock, Meter, Poller, Purpose, Schedule, Spending, Watch,
@@ -17,8 +17,8 @@ use crate::{
     config::Config,
     engine::Engine,
     model::{
-        Aspect, Change, Event, Fact, Focus, Mode, Observation, Resource, Rule, Seconds, Snapshot, Survey, TargetId,
-        Text, Time,
+        Aspect, Change, Event, Fact, Focus, Mode, Observation, Resource, Rule, Seconds, Silence, Snapshot, Survey,
+        TargetId, Text, Time,
     },
     rules::Policies,
     services::permissions,
@@ -52,6 +52,7 @@ pub enum Command {
     /// Read what the audit needs too, from now on.
     Audit,
     Note(Text),
+    Silence(Box<Silence>),
     /// Watch this target too.
     Add(Box<Watch>),
     /// Run this beside the loop. What it learns is no part of the model.
@@ -63,6 +64,7 @@ pub struct Session {
     engine: Engine,
     poller: Poller,
     sinks: Vec<Box<dyn Sink>>,
+    keeper: QuietKeeper,
     clock: Clock,
     meter: Meter,
     budget: Budget,
@@ -80,6 +82,7 @@ impl Session {
         let mut session = Self {
             engine: Engine::new(mode, policies, spending.prices),
             poller: Poller::default(),
+            keeper: QuietKeeper::default(),
             budget: Budget::new(spending, clock.now()),
             planned: 0.0,
             last_tick: clock.now(),
@@ -93,6 +96,10 @@ impl Session {
         session.observe(Fact::Watching(watches.iter().map(|watch| watch.label.clone()).collect()));
         watches.into_iter().enumerate().for_each(|(target, watch)| session.start(target, watch));
         session
+    }
+
+    pub fn keeping(self, keeper: QuietKeeper) -> Self {
+        Self { keeper, ..self }
     }
 
     fn start(&mut self, target: TargetId, watch: Watch) {
@@ -128,6 +135,7 @@ impl Session {
                 self.observe(Fact::Added(watch.label.clone()));
                 self.start(self.snapshot().targets.len() - 1, *watch);
             }
+            Command::Silence(silence) => self.keeper.add(*silence),
             Command::Audit => self.auditing = true,
             Command::Note(text) => self.observe(Fact::Note(text)),
             Command::Retune(config) => {
@@ -277,6 +285,10 @@ impl Session {
     }
 
     fn settle(&mut self) {
+        let quiet = self.keeper.quiet(self.engine.snapshot(), self.engine.policies());
+        if quiet != *self.snapshot().quiet {
+            self.observe(Fact::Quiet(quiet));
+        }
         self.sinks.iter_mut().for_each(|sink| sink.settled(&self.engine));
     }
 }

@@ -13,6 +13,8 @@ use crate::model::{Failure, Fault, Operation};
 /// What a service answers on a plan that does not include it.
 pub const NOT_SUBSCRIBED: &str = "SubscriptionRequiredException";
 
+const NO_SUCH_CALL: [&str; 5] = ["InvalidAction", "MissingAction", "UnknownOperation", "Unsupported", "NotImplemented"];
+
 /// By code, never by status: the same fault is a 400 in one service and a 403 in another.
 pub fn classify<E: Error + ProvideErrorMetadata + 'static>(
     operation: Operation,
@@ -44,7 +46,11 @@ pub fn classify<E: Error + ProvideErrorMetadata + 'static>(
             (Fault::Network, format!("{reason}{hint}"))
         }
     };
-    Failure::new(operation, cause, message)
+    let is_unimplemented = match (error.code(), error.raw_response().map(|response| response.status().as_u16())) {
+        (_, Some(501)) | (None, Some(400 | 404 | 405)) => true,
+        (code, _) => code.is_some_and(|code| NO_SUCH_CALL.iter().any(|word| code.contains(word))),
+    };
+    Failure { is_unimplemented, ..Failure::new(operation, cause, message) }
 }
 
 fn is_too_long(error: &(dyn Error + 'static)) -> bool {

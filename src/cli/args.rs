@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     config::values::{Age, Budget, Choice, Delay, Form, Region},
-    model::{Kind, Severity, Zone},
+    model::{Kind, Rule, Severity, Zone},
     recording::Keep,
     rules::TagFilter,
     services::permissions::Extra,
@@ -51,6 +51,31 @@ pub struct Stretch {
     /// Where that ends [default: now]
     #[arg(long, value_name = "TIME", requires = "from")]
     pub to: Option<String>,
+}
+
+#[derive(Args)]
+pub struct SilenceArgs {
+    /// What to silence: part of a name or label, a glob, TAG=VALUE, !NOT, or a queue's URL or ARN
+    #[arg(value_name = "PATTERN", required_unless_present_any = ["list", "end"])]
+    pub patterns: Vec<String>,
+    /// How long it lasts
+    #[arg(long = "for", value_name = "TIME", required_unless_present_any = ["list", "end"], value_parser = Age::read)]
+    pub lasting: Option<f64>,
+    /// When it begins: 22:00, "2027-01-09 22:00" or "in 2h" [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub from: Option<String>,
+    /// Only this rule; repeat for several
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = Choice::<Rule>::read)]
+    pub rule: Vec<Rule>,
+    /// Why, for whoever sees it
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    /// List the silences that stand or are to come
+    #[arg(long, conflicts_with_all = ["patterns", "lasting", "end"])]
+    pub list: bool,
+    /// End this silence
+    #[arg(long, value_name = "ID", conflicts_with_all = ["patterns", "lasting"])]
+    pub end: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -96,6 +121,8 @@ pub enum Command {
         #[arg(long = "for", value_name = "TIME", default_value = "30s", value_parser = Delay::read)]
         lasting: f64,
     },
+    /// Keep routes quiet about some resources, for planned work
+    Silence(SilenceArgs),
     /// List the settings that will cause the next incident
     Audit {
         #[arg(long, default_value = "text", ignore_case = true)]

@@ -15,14 +15,10 @@ use super::{
     targets::{self, Wanted},
 };
 use crate::{
-    app::{
-        RecordingSink, Session, Setup, Sink, Warn,
-        delivery::{Notifier, Store},
-        with_runtime,
-    },
+    app::{QuietKeeper, RecordingSink, Session, Setup, Sink, Warn, delivery::Notifier, with_runtime},
     aws::{Network, Profile, SignIn},
     collect::{Backend, Clock, Meter, Past, Purpose, Watch},
-    config::{TargetConfig, store},
+    config::{TargetConfig, acknowledgements, silences},
     model::{Failure, Mode, Snapshot, TargetLabel, Text},
     recording::{Keep, Recorder},
     sim::{self, Simulation},
@@ -116,7 +112,8 @@ pub fn read_once(context: &Context, purpose: Purpose) -> Result<Snapshot> {
             .into_iter()
             .chain([Box::new(Progress::new()) as _])
             .collect();
-        let mut session = Session::new(setup, purpose, sinks);
+        let keeper = keeper(&setup, complaining());
+        let mut session = Session::new(setup, purpose, sinks).keeping(keeper);
         // Time spent typing an MFA code is not AWS's.
         let spent = if io::stdin().is_terminal() { started.elapsed().min(SIGN_IN_WAIT) } else { started.elapsed() };
         Ok(session.complete(context.timeout().saturating_sub(spent)).await.clone())
@@ -128,10 +125,17 @@ pub fn complaining() -> Warn {
     Arc::new(|_, message| message.iter().for_each(|message| complain(message)))
 }
 
+/// The user's acknowledgements and silences are about the present, and about real accounts.
+pub fn keeper(setup: &Setup, warn: Warn) -> QuietKeeper {
+    let path = acknowledgements::default_path().filter(|_| setup.mode == Mode::Live);
+    path.map(|path| QuietKeeper::reading(path, silences::paths(), warn)).unwrap_or_default()
+}
+
 /// The sink for the notify command, and perhaps for the routes.
 pub fn notifier(context: &Context, has_routes: bool, warn: Warn) -> Result<Box<dyn Sink>> {
-    let store = Store { folder: store::folder(), watch: context.watch() };
-    Ok(Box::new(Notifier::start(store, &context.config, has_routes, warn).map_err(|failure| anyhow!(failure))?))
+    Ok(Box::new(
+        Notifier::start(context.store(), &context.config, has_routes, warn).map_err(|failure| anyhow!(failure))?,
+    ))
 }
 
 /// The sink for `--record`, if that was given. With `keep`, a recording that exists goes on in a new part.
@@ -140,13 +144,19 @@ pub fn recorder(context: &Context, setup: &Setup, keep: Option<Keep>, warn: Warn
     let (mode, now) = (setup.mode, setup.clock.now());
     let recorder =
         keep.map_or_else(|| Recorder::create(path, mode, now), |keep| Recorder::resume(path, mode, now, keep));
-    let recorder = recorder.map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => {
-            anyhow!("{} exists, and a recording never overwrites a file; choose another name", path.display())
+    let is_full = |kind| matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge);
+    match &recorder {
+        // `serve` must page on a full disk too.
+        Err(error) if keep.is_some() && is_full(error.kind()) => {}
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            bail!("{} exists, and a recording never overwrites a file; choose another name", path.display())
         }
-        _ => anyhow!("cannot record to {}: {error}", path.display()),
-    })?;
-    Ok(Some(Box::new(RecordingSink::start(recorder, warn))))
+        Err(error) => bail!("cannot record to {}: {error}", path.display()),
+        Ok(_) => {}
+    }
+    let path = path.clone();
+    let resume = Box::new(move || Recorder::resume(&path, mode, now, keep.unwrap_or(Keep::All)));
+    Ok(Some(Box::new(RecordingSink::start(recorder, resume, warn))))
 }
 
 pub async fn open(context: &Context, demo_speed: u8) -> Result<Connection> {

@@ -11,9 +11,10 @@ use std::{
 use anyhow::{Context as _, Result, anyhow};
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::{Options, edits::Edits};
+use super::Options;
 use crate::{
-    config::{self, Config, theme},
+    app::delivery::Store,
+    config::{self, Config, edits::Edits, store, theme},
     rules::Clause,
     ui::Theme,
 };
@@ -57,7 +58,7 @@ impl Context {
     }
 
     /// What tells this watch from the user's others. It outlives an edit to the configuration.
-    pub fn watch(&self) -> String {
+    pub fn store(&self) -> Store {
         let Options { profile, region, tag, kind, .. } = &self.options;
         let file = config_path(&self.options).and_then(|path| std::path::absolute(path).ok()).unwrap_or_default();
         let tags = tag.iter().map(|tag| Clause::from(tag.clone()).to_string());
@@ -69,7 +70,7 @@ impl Context {
             .chain(kind.iter().map(ToString::to_string))
             .collect();
         choices.sort();
-        format!("{} {}", file.display(), choices.join(" "))
+        Store { folder: store::folder(), configuration: file.display().to_string(), selection: choices.join(" ") }
     }
 
     pub fn timeout(&self) -> Duration {

@@ -38,7 +38,7 @@ fn the_one<'a>(context: &Context, digest: &'a Digest) -> Result<&'a Resource> {
     let mut fitting: Vec<&Resource> = digest
         .snapshot
         .iter()
-        .filter(|it| wanted.matches(it) && (kinds.is_empty() || kinds.contains(&it.id.kind)))
+        .filter(|it| wanted.patterns.matches(it) && (kinds.is_empty() || kinds.contains(&it.id.kind)))
         .collect();
     for narrower in [
         &(|it: &Resource| *it.id.name == name || it.label.eq_ignore_ascii_case(&name)) as &dyn Fn(&Resource) -> bool,

@@ -7,7 +7,6 @@ mod connect;
 mod context;
 mod dashboard;
 mod doctor;
-mod edits;
 mod explain;
 mod help;
 mod history;
@@ -16,6 +15,7 @@ mod moment;
 mod progress;
 
 mod recordings;
+mod silence;
 mod status;
 mod targets;
 mod test_route;
@@ -85,6 +85,7 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
         Some(Command::Wait { patterns, until, lasting }) => {
             wait::run(&context(Patterns { patterns })?, until, lasting as Seconds)
         }
+        Some(Command::Silence(args)) => silence::run(&context(Patterns { patterns: args.patterns.clone() })?, args),
         Some(Command::Check(patterns)) => status::check(&context(patterns)?),
         Some(Command::Audit { format, fail_on, patterns }) => audit::run(&context(patterns)?, format, fail_on),
         Some(Command::Record { file, patterns }) => {

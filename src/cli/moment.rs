@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use jiff::{Timestamp, civil, fmt::temporal::DateTimeParser, tz::TimeZone};
 
-use crate::model::{DAY, Time, Zone, units::parse_duration};
+use crate::model::{DAY, MINUTE, Seconds, Time, Zone, units::parse_duration};
 
 /// A time with no zone of its own is in `zone`. A time of day is its latest occurrence.
 pub fn parse(flag: &str, text: &str, zone: Zone, now: Time) -> Result<Time> {
@@ -25,6 +25,17 @@ pub fn any(flag: &str, text: &str, zone: Zone, now: Time) -> Result<Time> {
     };
     ensure!(at <= now, "{flag} {} is in the future", zone.format(at, "%F %R %Z"));
     Ok(at)
+}
+
+/// A time that may be to come. A time of day is its next occurrence, unless that was only just now.
+pub fn ahead(flag: &str, text: &str, zone: Zone, now: Time) -> Result<Time> {
+    const JUST_NOW: Seconds = 15 * MINUTE;
+    let text = text.trim();
+    let length = Some(text.to_lowercase()).filter(|text| !text.contains(':'));
+    let later = || Some(now + parse_duration(length?.trim_start_matches("in ")).ok()?);
+    let known = text.parse::<Timestamp>().ok().map(Time::from).or_else(later);
+    let known = known.or(text.eq_ignore_ascii_case("now").then_some(now));
+    known.map_or_else(|| on_the_clock(text, zone, now + DAY - JUST_NOW).map_err(|error| anyhow!("{flag} {error}")), Ok)
 }
 
 fn on_the_clock(text: &str, zone: Zone, now: Time) -> Result<Time> {
@@ -75,6 +86,13 @@ mod tests {
         }
         assert_eq!(read("2026-12-30 utc").unwrap(), "2026-12-30T00:00:00Z");
         assert_eq!(read("23:10").unwrap(), "2026-12-30T23:10:00Z");
+    }
+
+    #[test]
+    fn a_time_of_day_ahead_is_its_next_occurrence() {
+        let now: Time = "2026-12-31T10:00:00Z".parse::<Timestamp>().unwrap().into();
+        let minutes = |text| (ahead("--from", text, Zone::Utc, now).unwrap() - now) / MINUTE;
+        assert_eq!(["11:00", "09:00", "9:55", "in 2h", "2027-01-01 10:00"].map(minutes), [60, 1380, -5, 120, 1440]);
     }
 
     #[test]

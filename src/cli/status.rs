@@ -34,7 +34,7 @@ fn report(context: &Context, snapshot: Snapshot, format: StatusFormat) -> Result
     match format {
         StatusFormat::Text => print(|out| text::status(out, &digest, policies, context.config.zone)),
         StatusFormat::Json => print_json(&json::status(&digest, policies)),
-        StatusFormat::Prometheus => print(|out| prometheus::status(out, &digest.snapshot, policies)),
+        StatusFormat::Prometheus => print(|out| prometheus::status(out, &digest, policies)),
     }?;
     policies.unmatched(&digest.snapshot).iter().for_each(|warning| complain(warning));
     require_something_read(&digest)

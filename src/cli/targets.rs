@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use clap::CommandFactory;
 use strum::IntoEnumIterator;
 
@@ -10,48 +10,27 @@ use super::{Cli, Context};
 use crate::{
     collect::Selection,
     config::TargetConfig,
-    model::{Kind, Resource, ResourceId, Snapshot, TargetLabel, Text},
-    rules::{Clause, Filter, Policies},
+    model::{Kind, ResourceId, Snapshot, TargetLabel, Text},
+    rules::{self, Clause, Filter, Policies},
 };
 
-/// The command line's patterns: globs, and resources given by URL or ARN.
+/// The command line's patterns, and its tags.
 pub struct Wanted {
-    filter: Filter,
-    /// A URL whose host is not AWS's has no Region of its own.
-    named: Vec<ResourceId>,
+    pub patterns: rules::Wanted,
     /// What `--tag` has narrowed the lists to.
     tags: Filter,
 }
 
 impl Wanted {
     pub fn of(context: &Context) -> Result<Self> {
-        let (mut patterns, mut named) = (Vec::new(), Vec::new());
-        for argument in context.patterns.iter().map(|argument| argument.trim()) {
-            if argument.starts_with("arn:") {
-                let id = ResourceId::from_arn(argument).filter(|id| id.kind.is_core() || id.kind == Kind::Topic);
-                named.push(id.ok_or_else(|| anyhow!("{argument:?} is not the ARN of a queue, a stream or a topic"))?);
-            } else if argument.contains("://") {
-                let Some(id) = ResourceId::from_queue_url(argument, "") else {
-                    bail!("{argument:?} is not a queue's URL, which ends in /ACCOUNT/NAME")
-                };
-                named.push(id);
-            } else {
-                patterns.push(Clause::loose(argument).map_err(|message| anyhow!(message))?);
-            }
-        }
-        let tags = context.options.tag.iter().cloned().map(Clause::from).collect();
-        Ok(Self { filter: patterns.into_iter().collect(), named, tags })
-    }
-
-    pub fn matches(&self, resource: &Resource) -> bool {
-        let id = &resource.id;
-        let is_named = |named: &ResourceId| *id == with_region(named.clone(), &id.scope.region);
-        (!self.filter.is_empty() && self.filter.admits(resource)) || self.named.iter().any(is_named)
+        let patterns =
+            rules::Wanted::read(context.patterns.iter().map(String::as_str)).map_err(|message| anyhow!(message))?;
+        Ok(Self { patterns, tags: context.options.tag.iter().cloned().map(Clause::from).collect() })
     }
 
     /// Says so if a pattern matches nothing that was listed. It may be a mistyped command.
     pub fn unmatched(&self, snapshot: &Snapshot) -> Option<String> {
-        let Some(pattern) = self.filter.unmatched(snapshot).into_iter().next() else {
+        let Some(pattern) = self.patterns.filter.unmatched(snapshot).into_iter().next() else {
             let is_tag_unmatched = snapshot.resources.is_empty() && !self.tags.unmatched(snapshot).is_empty();
             return is_tag_unmatched.then(|| format!("nothing matches --tag {}", self.tags));
         };
@@ -65,7 +44,7 @@ impl Wanted {
     }
 
     pub fn regions(&self) -> impl Iterator<Item = &str> {
-        self.named.iter().map(|id| id.scope.region.as_str()).filter(|region| !region.is_empty())
+        self.patterns.named.iter().map(|id| id.scope.region.as_str()).filter(|region| !region.is_empty())
     }
 
     /// What to watch in each Region of a target. `home` is its profile's own Region.
@@ -78,8 +57,8 @@ impl Wanted {
     ) -> Vec<(TargetLabel, Selection)> {
         let listed: Vec<&str> =
             if target.regions.is_empty() { vec![home] } else { target.regions.iter().map(String::as_str).collect() };
-        let named: Vec<_> = self.named.iter().cloned().map(|id| with_region(id, listed[0])).collect();
-        let lists_anything = named.is_empty() || !self.filter.is_empty();
+        let named: Vec<_> = self.patterns.named.iter().cloned().map(|id| with_region(id, listed[0])).collect();
+        let lists_anything = named.is_empty() || !self.patterns.filter.is_empty();
         let mut regions: Vec<&str> = Vec::new();
         for region in
             listed.iter().copied().filter(|_| lists_anything).chain(named.iter().map(|id| id.scope.region.as_str()))
@@ -91,8 +70,9 @@ impl Wanted {
             let kinds = Kind::iter()
                 .filter(|kind| is_listed && (target.kinds.is_empty() || target.kinds.contains(kind)))
                 .collect();
-            let names_anything = !self.filter.alternatives.is_empty();
-            let include = target.include.iter().filter(|_| !names_anything).chain(self.filter.clauses()).cloned();
+            let names_anything = !self.patterns.filter.alternatives.is_empty();
+            let include =
+                target.include.iter().filter(|_| !names_anything).chain(self.patterns.filter.clauses()).cloned();
             let filter: Filter = include
                 .chain(target.exclude.iter().cloned().map(Clause::excluding))
                 .chain(target.tags.iter().cloned().map(Clause::from))

@@ -1,10 +1,13 @@
 //! `config test-route`.
 
-use std::{io::Write, process::ExitCode};
+use std::{
+    io::{IsTerminal, Write, stdin},
+    process::ExitCode,
+};
 
 use anyhow::{Result, ensure};
 
-use super::print;
+use super::{complain, print};
 use crate::{
     app::{delivery::Poster, with_runtime},
     collect::Clock,
@@ -37,16 +40,21 @@ pub fn run(routes: &[Route], chosen: Option<&str>) -> Result<ExitCode> {
 
 async fn test(number: usize, address: &Address) -> Result<String, String> {
     let (poster, now) = (Poster::new(number, address)?, Clock::system().now());
-    // PagerDuty's is resolved at once, so that nothing is left open.
     for change in
         [Change::Raised].into_iter().chain((address.service == Service::PagerDuty).then_some(Change::Resolved))
     {
+        // PagerDuty answers before it has acted, and a page that is resolved at once may ring no phone.
+        if change == Change::Resolved && stdin().is_terminal() {
+            complain("PagerDuty has accepted the test; press enter once it has rung, to resolve it");
+            let _ = stdin().lines().next();
+        }
         let page = Page {
             key: format!("test-{}", now.epoch_seconds()),
             change,
             at: now,
             since: now,
-            severity: Severity::Info,
+            // Urgency can follow severity.
+            severity: if poster.is_pager() { Severity::Critical } else { Severity::Info },
             summary: "TEST: queuewatch can reach this route, and nothing is wrong".into(),
             source: "queuewatch config test-route".into(),
             story: None,
@@ -56,5 +64,5 @@ async fn test(number: usize, address: &Address) -> Result<String, String> {
             .await
             .map_err(|failure| format!("{} failed: {}", poster.name, failure.words()))?;
     }
-    Ok(format!("{}: the test was delivered", poster.name))
+    Ok(format!("{}: the test was accepted", poster.name))
 }

@@ -78,8 +78,19 @@ pub fn serve(context: Context, address: SocketAddr, keep: Option<Keep>) -> Resul
     run(context, Some(Serving { listener, keep: keep.unwrap_or(Keep::All) }), &greeting)
 }
 
+/// With one task dead, the process would look alive and page nobody. A supervisor starts it again.
+fn end_on_any_panic() {
+    const PANICKED: i32 = 101;
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(PANICKED);
+    }));
+}
+
 fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result<ExitCode> {
     ensure!(context.options.at.is_none(), "this command watches the present, so it takes no --at");
+    end_on_any_panic();
     let background = Background::new()?;
     // `None` ends the run.
     let ((lines, to_print), board) = (sync_channel(BACKLOG), Board::default());
@@ -95,6 +106,7 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
     let mut sinks: Vec<Box<dyn Sink>> =
         vec![notifier, Box::new(Commentary { lines, warn: Arc::clone(&warn), wanted, routes })];
     sinks.extend(connect::recorder(&context, &setup, serving.as_ref().map(|serving| serving.keep), Arc::clone(&warn))?);
+    let keeper = connect::keeper(&setup, Arc::clone(&warn));
     let only_records = serving.is_none();
     if let Some(Serving { listener, .. }) = serving {
         board.serve(listener)?;
@@ -103,7 +115,7 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
     // SIGHUP is left alone, so that `nohup` works.
     let stops = [SignalKind::interrupt(), SignalKind::terminate()];
     let session = background.start(
-        || Some(Session::new(setup, Purpose::Watch, sinks)),
+        || Some(Session::new(setup, Purpose::Watch, sinks).keeping(keeper)),
         &stops,
         move || drop(stop.try_send(None)),
     )?;

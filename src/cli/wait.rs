@@ -78,7 +78,10 @@ fn standing(snapshot: &Snapshot, wanted: &Wanted, goal: Goal) -> Result<Standing
     }
     let mut subjects: Vec<&Resource> = snapshot
         .iter()
-        .filter(|it| wanted.matches(it) && (goal == Goal::Healthy || it.id.kind == Kind::Queue))
+        .filter(|it| match goal {
+            Goal::Healthy => wanted.patterns.takes_in(it),
+            Goal::Drained => wanted.patterns.matches(it) && it.id.kind == Kind::Queue,
+        })
         .collect();
     // Dead letters do not drain by themselves, so they count only if nothing else was asked for.
     if goal == Goal::Drained && !subjects.iter().all(|queue| queue.is_dead_letter_queue()) {
@@ -134,7 +137,7 @@ fn undrained(queues: &[&Resource]) -> Option<String> {
 }
 
 fn unhealthy(resources: &[&Resource], now: Time) -> Option<String> {
-    resources.iter().find_map(|resource| {
+    resources.iter().filter(|resource| !resource.verdict.is_chore).find_map(|resource| {
         let verdict = &resource.verdict;
         let finding = verdict.headline().filter(|finding| finding.is_alert()).or(verdict.pending.first());
         // One that is behind and gaining raises no alert, but is not yet what a deploy waits for.

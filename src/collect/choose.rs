@@ -20,6 +20,7 @@ type BulkTags = Result<Arc<HashMap<ResourceId, Tags>>, Failure>;
 pub struct KnownTags {
     /// Locked while it is read, so that lists which come together share one read.
     bulk: tokio::sync::Mutex<Option<(Time, BulkTags)>>,
+    last_good: std::sync::Mutex<Option<Arc<HashMap<ResourceId, Tags>>>>,
     /// Those read one by one: when, the reply, and whether the model has been told.
     single: std::sync::Mutex<HashMap<ResourceId, (Time, Reply, bool)>>,
 }
@@ -57,6 +58,9 @@ impl Fetcher {
         let tags = found.map(|found| {
             Arc::new(if let Found::Tags(tags) = found { tags.into_iter().collect() } else { HashMap::new() })
         });
+        if let (Ok(tags), Ok(mut last_good)) = (&tags, self.tags.last_good.lock()) {
+            *last_good = Some(Arc::clone(tags));
+        }
         bulk.insert((now, tags)).1.clone()
     }
 
@@ -92,7 +96,7 @@ impl Fetcher {
                 .labels(resources.iter())
                 .into_iter()
                 .zip(resources)
-                .for_each(|(label, resource)| resource.label = label);
+                .for_each(|(labels, resource)| (resource.label, resource.lone_label) = labels);
         };
         label(&mut resources);
         // A word that fits no queue's name may be a label that comes from a tag.
@@ -101,10 +105,17 @@ impl Fetcher {
                 && !resources.iter().any(|it| crate::rules::Clause::admits(clause, it, &()))
         };
         if filter.uses_tags() || filter.alternatives.iter().any(is_unmatched) {
-            match self.bulk_tags(now).await {
+            let last_good = || self.tags.last_good.lock().ok()?.clone();
+            match self.bulk_tags(now).await.or_else(|failure| last_good().ok_or(failure)) {
                 Ok(tags) => resources.iter_mut().for_each(|it| it.tags = tags.get(&it.id).cloned().unwrap_or_default()),
-                Err(_) if filter.uses_tags() => return self.chosen_one_by_one(resources, now).await,
-                Err(_) => {}
+                // Only queues and streams have a call for their own tags.
+                Err(_) if filter.uses_tags() && resources.iter().all(|it| it.id.kind.is_core()) => {
+                    return self.chosen_one_by_one(resources, now).await;
+                }
+                Err(failure) if failure.cause.is_refusal() || failure.is_unimplemented => {}
+                Err(_) if !filter.uses_tags() && resources.iter().any(|it| filter.admits(it)) => {}
+                // A list that fails leaves the selection as it was. One that left these out would shrink it.
+                Err(failure) => return Err(failure),
             }
             label(&mut resources);
         }
@@ -115,7 +126,7 @@ impl Fetcher {
         let (filter, by_name) = (&self.selection.filter, self.selection.filter.by_name());
         self.tags.single().retain(|_, (at, ..)| now - *at < HOUR);
         let check = async |resource: Resource| {
-            if !resource.id.kind.is_core() || !by_name.admits(&resource) {
+            if !by_name.admits(&resource) {
                 return Ok(false);
             }
             let known = self.tags.single().get(&resource.id).map(|(_, reply, _)| reply.clone());

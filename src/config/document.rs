@@ -18,11 +18,16 @@ pub struct FileError {
     path: PathBuf,
     line: Option<usize>,
     message: Text,
+    pub is_damaged: bool,
 }
 
 impl FileError {
     pub(super) fn new(path: &Path, message: impl std::fmt::Display) -> Self {
-        Self { path: path.into(), line: None, message: message.to_string().into() }
+        Self { path: path.into(), line: None, message: message.to_string().into(), is_damaged: false }
+    }
+
+    pub(super) fn damaged(self) -> Self {
+        Self { is_damaged: true, ..self }
     }
 
     /// Points at the line on which byte `offset` of `text` falls.

@@ -10,12 +10,12 @@ use super::{
     route::Route,
     table::Table,
     tuning::{Layer, Rules, Thresholds, treatments},
-    values::{Age, Budget, Choice, Dollars, Form, List, Parsed, Region, Switch, Typed},
+    values::{Age, Budget, Choice, Dollars, Form, List, NamedZone, Parsed, Region, Switch, Typed},
 };
 use crate::{
     collect::Spending,
-    model::{Check, Kind, Prices, Zone},
-    rules::{Clause, Pattern, Policies, TagFilter, Tuning},
+    model::{Check, Kind, Prices, Rule, Zone},
+    rules::{Clause, Maintenance, Pattern, Policies, Recurrence, TagFilter, Tuning},
     ui::{Action, Key, Keys},
 };
 
@@ -45,6 +45,7 @@ pub struct File {
     audit: Audit,
     notify: NotifyTable,
     route: Vec<Route>,
+    silence: Vec<SilenceTable>,
     /// The keys for an action, in place of its own.
     keys: KeysTable,
 }
@@ -92,6 +93,36 @@ struct NotifyTable {
     timeout: Option<Typed<Age>>,
 }
 
+/// Keeps routes quiet about some resources, always or at set times.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct SilenceTable {
+    /// Filters, in which a plain word is a whole name or label.
+    #[serde(rename = "match")]
+    clauses: List<Parsed<Clause>>,
+    /// KEY or KEY=GLOB. All must match.
+    tags: List<Parsed<TagFilter>>,
+    /// Without any, every rule is silenced.
+    rules: List<Choice<Rule>>,
+    /// As in "Sun 22:00-23:00", "Mon-Fri 19:00-07:00" or "02:00-03:00". Without it, the silence never ends.
+    every: Option<Typed<Parsed<Recurrence>>>,
+    /// The zone of `every`, such as "Europe/Paris". By default it is the file's own.
+    time_zone: Option<Typed<NamedZone>>,
+    reason: Option<String>,
+}
+
+impl SilenceTable {
+    fn in_zone(self, zone: Zone) -> Maintenance {
+        Maintenance {
+            filter: self.clauses.0.into_iter().chain(self.tags.0.into_iter().map(Clause::from)).collect(),
+            rules: self.rules.0,
+            every: self.every.map(|every| every.0),
+            zone: or(self.time_zone, zone.time_zone()),
+            reason: self.reason.map(Into::into),
+        }
+    }
+}
+
 type Bindings = Table<Choice<Action>, List<Parsed<Key>>>;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -118,11 +149,12 @@ impl From<File> for Config {
             ignored_checks: file.audit.ignore_checks.0,
             ..file.thresholds.tuning()
         };
+        let zone = or(file.time_zone, Zone::Utc);
         Self {
             theme: file.theme.map_or_else(|| "default".into(), toml::Spanned::into_inner),
             ascii: file.ascii.map(|ascii| ascii.0),
             mouse: or(file.mouse, true),
-            zone: or(file.time_zone, Zone::Utc),
+            zone,
             spending: Spending {
                 usd_per_day: or(file.budget_usd_per_day, Spending::DEFAULT_BUDGET),
                 prices: file.prices.into(),
@@ -131,6 +163,7 @@ impl From<File> for Config {
             policies: Arc::new(Policies {
                 base,
                 overrides: file.overrides.into_iter().map(|Layer(filter, tuning)| (filter, tuning)).collect(),
+                maintenance: file.silence.into_iter().map(|silence| silence.in_zone(zone)).collect(),
             }),
             reads_function_timeouts: or(file.audit.function_timeouts, false),
             notify: file.notify.into(),

@@ -1,10 +1,12 @@
-//! What the user keeps on disk: the configuration, themes, acknowledgements and notes.
+//! What the user keeps on disk: the configuration, themes, acknowledgements, silences and notes.
 
 pub mod acknowledgements;
 mod document;
+pub mod edits;
 mod file;
 pub mod notes;
 pub mod route;
+pub mod silences;
 pub mod store;
 mod table;
 #[cfg(test)]
@@ -24,7 +26,7 @@ use file::File;
 
 use crate::{
     collect::Spending,
-    model::{Kind, Zone},
+    model::{Kind, Text, Zone},
     rules::{Clause, Pattern, Policies, TagFilter},
     ui::Keys,
 };
@@ -98,6 +100,12 @@ fn folders() -> Option<directories::ProjectDirs> {
 
 pub fn default_path() -> Option<PathBuf> {
     Some(folders()?.config_dir().join("config.toml"))
+}
+
+/// Who is acknowledging or silencing.
+pub fn user() -> Option<Text> {
+    let named = |variable| std::env::var(variable).ok().filter(|user| !user.is_empty());
+    ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(named).map(Text::from)
 }
 
 pub fn schema() -> String {

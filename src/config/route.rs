@@ -28,9 +28,6 @@ pub enum Secret {
 }
 
 impl Secret {
-    /// The length of a PagerDuty key, which could be taken for a variable's name.
-    const KEY_LENGTH: usize = 32;
-
     fn either(written: Option<String>, variable: Option<String>) -> Result<Option<Self>, &'static str> {
         match (written, variable) {
             (Some(_), Some(_)) => Err("give a route's key or URL once: in the file, or by the name of a variable"),
@@ -53,8 +50,10 @@ impl Secret {
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_name =
-            |name: &str| name.len() != Self::KEY_LENGTH && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        // A key or a token can look like a name, but has no underscores between capitals.
+        let is_name = |name: &str| {
+            name.contains('_') && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+        };
         match self {
             Self::InVariable(name) if is_name(name) => write!(f, "the variable {name}"),
             Self::InVariable(_) => f.write_str("its variable (key_env and url_env take a name, not the secret itself)"),

@@ -101,6 +101,18 @@ impl Form for Age {
     }
 }
 
+pub struct NamedZone;
+
+impl Form for NamedZone {
+    type Value = jiff::tz::TimeZone;
+    const EXAMPLE: &'static str = "Europe/Paris";
+
+    fn read(text: &str) -> Result<Self::Value, String> {
+        let zone = text.parse().map(crate::model::Zone::time_zone).or_else(|_| jiff::tz::TimeZone::get(text));
+        zone.map_err(|_| format!("{text:?} is not a time zone that this host knows, such as {:?}", Self::EXAMPLE))
+    }
+}
+
 /// Seconds, which may be none.
 pub struct Delay;
 

@@ -4,8 +4,8 @@ use std::{cmp::Reverse, sync::Arc};
 
 use crate::{
     model::{
-        DAY, Finding, Freshness, Healthy, MINUTE, Remedy, Resource, Rule, Seconds, Severity, Signal, Snapshot, State,
-        Time, Trend,
+        Cover, DAY, Finding, Freshness, Healthy, MINUTE, Quiet, Remedy, Resource, Rule, Seconds, Severity, Signal,
+        Snapshot, State, Time, Trend,
         units::{count, duration, percent, roughly},
     },
     services,
@@ -81,9 +81,9 @@ impl Entry {
 
     /// The finding that best says what is wrong.
     pub fn headline(&self) -> Option<Cited<'_>> {
-        let headlines =
-            || self.members().filter_map(|resource| Some(Cited { resource, finding: resource.verdict.headline()? }));
-        headlines().min_by_key(|cited| (!cited.finding.is_alert(), cited.finding.rule != Rule::NoData))
+        let members = self.members().filter(|it| !(it.verdict.is_chore && self.pending().is_some()));
+        let headlines = members.filter_map(|resource| Some(Cited { resource, finding: resource.verdict.headline()? }));
+        headlines.min_by_key(|cited| (!cited.finding.is_alert(), cited.finding.rule != Rule::NoData))
     }
 
     /// The findings that each say something new, the headline first, and those that only echo one of them.
@@ -104,7 +104,10 @@ impl Entry {
 
     /// What looks odd and is not yet sure, if nothing worse stands.
     pub fn pending(&self) -> Option<&Finding> {
-        self.resource.verdict.pending.first().filter(|_| self.state < State::Unknown)
+        self.resource.verdict.pending.first().filter(|_| {
+            self.resource.verdict.state < State::Unknown
+                && (self.state < State::Unknown || self.dlqs.iter().all(|dlq| dlq.verdict.is_chore))
+        })
     }
 
     /// Its state in four letters.
@@ -145,13 +148,35 @@ impl Entry {
         self.state == State::Unknown && self.headline().is_none()
     }
 
+    /// Whether all that is wrong with it is old and still.
+    pub fn is_chore(&self) -> bool {
+        let is_at_rest =
+            |it: &Resource| it.verdict.is_chore || (it.verdict.state < State::Unknown && it.verdict.pending.is_empty());
+        self.state.is_trouble() && self.members().all(is_at_rest)
+    }
+
+    /// What keeps all of its alerts quiet or, if it has none, the silence that it is under.
+    pub fn cover(&self, of: impl Fn(&Resource, &Finding) -> Option<Cover>, quiet: &Quiet) -> Option<Cover> {
+        if self.state.is_trouble() {
+            Cover::of_all(self.alerts().map(|it| of(it.resource, it.finding)))
+        } else {
+            quiet.silence(&self.resource.id, None)
+        }
+    }
+
     /// Sorts the worst first: by state, then by how soon data is lost, then by whether there is anything to say.
-    pub fn rank(&self, now: Time) -> (Reverse<State>, Seconds, (bool, bool)) {
-        let state = if self.is_loading() { State::Idle } else { self.state };
+    /// Chores come after all live trouble.
+    pub fn rank(&self, now: Time) -> (Reverse<State>, Seconds, [bool; 3]) {
+        let is_chore = self.is_chore();
+        let state = match self.state {
+            _ if self.is_loading() => State::Idle,
+            _ if is_chore => State::Ok,
+            state => state,
+        };
         (
             Reverse(state),
-            self.loss_in(now).map_or(DAY, |left| left / 600 * 600),
-            (self.pending().is_none(), self.resource.verdict.healthy.is_none()),
+            self.loss_in(now).filter(|_| !is_chore).map_or(DAY, |left| left / 600 * 600),
+            [self.pending().is_none(), !is_chore, self.resource.verdict.healthy.is_none()],
         )
     }
 

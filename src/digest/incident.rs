@@ -1,11 +1,14 @@
 //! An incident as one row: what its members share, and what is suspected of it.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{Digest, Entry};
 use crate::{
     model::{
-        Incident, Kind, State, Suspect, Text, WorkerId, Zone,
+        Incident, Kind, ResourceId, State, Suspect, Text, WorkerId, Zone,
         units::{duration, plural},
     },
     rules::Policies,
@@ -26,8 +29,21 @@ impl Digest {
     /// `index` is that of an incident in the snapshot.
     pub fn group(&self, index: usize) -> Option<Group<'_>> {
         let incident = self.snapshot.incidents.get(index)?;
+        self.part_of(incident, incident.ids())
+    }
+
+    /// Some resources as the incident that they are in, without its other members.
+    pub fn group_of(&self, ids: &BTreeSet<ResourceId>) -> Option<Group<'_>> {
+        self.part_of(ids.iter().find_map(|id| self.snapshot.incident_of(id))?, ids.iter())
+    }
+
+    fn part_of<'a, 'b>(
+        &'a self,
+        incident: &'a Incident,
+        ids: impl Iterator<Item = &'b ResourceId>,
+    ) -> Option<Group<'a>> {
         let mut rows: Vec<usize> =
-            incident.ids().filter_map(|id| self.row_of(id)).filter(|&row| self.entries[row].is_in_scope).collect();
+            ids.filter_map(|id| self.row_of(id)).filter(|&row| self.entries[row].is_in_scope).collect();
         rows.sort_unstable();
         rows.dedup();
         rows.sort_by_cached_key(|&row| self.entries[row].rank(self.snapshot.now));

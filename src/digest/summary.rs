@@ -1,13 +1,34 @@
 //! A few plain lines to paste into chat.
 
 use super::{Cited, Digest, Entry, Group};
-use crate::{model::Zone, rules::Policies};
+use crate::{
+    model::{Resource, Zone, units::plural},
+    rules::Policies,
+};
 
 const MOST_FINDINGS: usize = 3;
 const MOST_MEMBERS: usize = 12;
 
 fn labelled(label: &str, text: Option<impl ToString>) -> Option<String> {
     text.map(|text| text.to_string()).filter(|text| !text.is_empty()).map(|text| format!("{label}: {text}"))
+}
+
+fn quiet(digest: &Digest, entry: &Entry, zone: Zone) -> Option<String> {
+    let (quiet, now) = (&digest.snapshot.quiet, digest.snapshot.now);
+    let cover = entry.cover(|resource, alert| quiet.of(resource, alert, now), quiet)?;
+    labelled(if cover.is_silence { "Silenced" } else { "Acknowledged" }, Some(cover.words(|at| zone.moment(at, now))))
+}
+
+/// One line, which begins with those that lose data first.
+pub fn of_chores(digest: &Digest, mut chores: Vec<&Resource>) -> String {
+    chores.sort_by_key(|chore| (chore.verdict.forecast.first_loss_at.is_none(), chore.verdict.forecast.first_loss_at));
+    let words = |chore: &&Resource| {
+        let alert = chore.verdict.headline()?;
+        Some(format!("{}: {}", digest.title(chore), alert.summary))
+    };
+    let more = chores.len().checked_sub(MOST_MEMBERS + 1).map(|more| format!("and {} more", more + 1));
+    let named: Vec<_> = chores.iter().take(MOST_MEMBERS).filter_map(words).chain(more).collect();
+    format!("{}. {}", plural(chores.len(), "chore"), named.join("; "))
 }
 
 pub fn of_entry(digest: &Digest, entry: &Entry, policies: &Policies, zone: Zone) -> String {
@@ -32,6 +53,7 @@ pub fn of_entry(digest: &Digest, entry: &Entry, policies: &Policies, zone: Zone)
         labelled("Suspect", digest.suspects(entry, zone).first()),
         labelled("Outlook", Some(entry.outlook(now))),
         labelled("Next", entry.advice()),
+        quiet(digest, entry, zone),
         labelled("Owner", policy.owner(resource)),
         labelled("Runbook", policy.runbook(resource)),
         labelled("Name", (resource.label != id.name).then_some(&id.name)),
@@ -66,6 +88,7 @@ pub fn of_group(digest: &Digest, group: &Group, policies: &Policies, zone: Zone)
         labelled("Impact", group.rows.iter().find_map(|entry| policies.of(&entry.resource).impact(&entry.resource))),
         labelled("Suspect", digest.suspects(group.worst(), zone).first()),
         labelled("Next", group.worst().advice()),
+        quiet(digest, group.worst(), zone),
         labelled("Incident", Some(&group.incident.id)),
     ];
     [title].into_iter().chain(members).chain(closing.into_iter().flatten()).collect::<Vec<_>>().join("\n")

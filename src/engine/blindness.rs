@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::{
-    model::{Blindness, Extent, Freshness, MINUTE, Seconds, Snapshot, Target, units::plural},
+    model::{Blindness, Extent, Freshness, MINUTE, Seconds, Snapshot, units::plural},
     services::permissions,
 };
 
@@ -26,27 +26,25 @@ fn words(snapshot: &Snapshot, extent: Extent) -> String {
         (Extent::None, _) => "everything can be read again".into(),
         (Extent::Partial, 0) => format!("new resources cannot be found{reason}"),
         (Extent::Partial, unseen) => format!("{} cannot be seen{reason}", plural(unseen, "resource")),
-        (Extent::Total, _) => format!("nothing can be read{reason}"),
+        (Extent::Total, _) => match snapshot.unseen_target().filter(|_| !snapshot.is_blind(snapshot.now)) {
+            Some(target) => format!("nothing in {target} can be seen{reason}"),
+            None => format!("nothing can be read{reason}"),
+        },
     }
 }
 
 impl Engine {
     pub(super) fn note_blindness(&mut self) {
         let (snapshot, now) = (&self.snapshot, self.snapshot.now);
-        let extent = if snapshot.is_blind(now) {
-            Extent::Total
-        } else if unseen(snapshot) > 0 || snapshot.targets.iter().any(Target::is_failing) {
-            Extent::Partial
-        } else {
-            Extent::None
-        };
+        let extent = snapshot.unseen();
         let since = self.unseen.filter(|&(before, _)| before == extent).map_or(now, |(_, since)| since);
         self.unseen = Some((extent, since));
 
         let told = snapshot.blindness.as_ref().map(|blindness| blindness.extent);
         let has_lasted = match (told, extent) {
             _ if told == Some(extent) => false,
-            (_, Extent::Total) => now - since >= WAKING,
+            (_, Extent::Total) if snapshot.is_blind(now) => now - since >= WAKING,
+            (_, Extent::Total) => now - since >= Snapshot::BLIND_AFTER,
             (None, Extent::None) => {
                 snapshot.has_read_anything() && !snapshot.iter().any(|it| it.verdict.freshness() == Freshness::Loading)
             }
@@ -55,7 +53,7 @@ impl Engine {
             (Some(_), _) => now - since >= SEEN_FOR,
         };
         if has_lasted {
-            let last_read = snapshot.last_good_read.or(snapshot.first_seen).filter(|_| extent == Extent::Total);
+            let last_read = snapshot.last_good_read.or(snapshot.first_seen).filter(|_| snapshot.is_blind(now));
             let blindness =
                 Blindness { extent, since: last_read.unwrap_or(since), text: words(snapshot, extent).into() };
             if told.unwrap_or_default() != extent {

@@ -83,7 +83,8 @@ fn grouped<'a>(snapshot: &'a Snapshot, before: &'a [Incident]) -> Vec<Incident> 
     let earlier: HashMap<&ResourceId, (&Incident, Time)> =
         before.iter().flat_map(|it| it.members.iter().map(move |(id, onset)| (id, (it, *onset)))).collect();
     let member = |resource: &'a Resource| {
-        let (onset, old) = (resource.verdict.onset()?, earlier.get(&resource.id));
+        let (onset, old) =
+            (resource.verdict.onset().filter(|_| !resource.verdict.is_chore)?, earlier.get(&resource.id));
         Some(Member {
             resource,
             onset,
@@ -193,7 +194,7 @@ fn join_simultaneous(members: &[Member], snapshot: &Snapshot, groups: &mut Group
             .resource
             .upstream
             .iter()
-            .filter_map(|link| snapshot.get(&link.other)?.verdict.onset())
+            .filter_map(|link| snapshot.get(&link.other).filter(|it| !it.verdict.is_chore)?.verdict.onset())
             .any(|onset| (member.onset - onset).abs() <= KNOCK_ON)
     };
     onsets.retain(|&(_, _, index)| !is_knock_on(&members[index]));

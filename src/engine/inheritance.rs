@@ -3,7 +3,10 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::Engine;
-use crate::model::{Change, Event, Fact, Finding, Incident, Resource, ResourceId, Seconds, State, Target, Verdict};
+use crate::model::{
+    Aspect, Change, Event, Fact, Finding, Incident, Kind, Resource, ResourceId, Seconds, Snapshot, State, Survey,
+    Target, Verdict,
+};
 
 impl Engine {
     /// They are taken up without being raised again, and then end as any alert does.
@@ -49,27 +52,52 @@ impl Engine {
         Fact::standing(&alerts, &self.snapshot.incidents)
     }
 
-    /// Withdraws those whose resources have not appeared, once everything has been listed and read.
+    /// The resources that have alerts from before, and have not appeared yet.
+    pub fn awaited(&self) -> impl Iterator<Item = &ResourceId> {
+        self.inherited.keys()
+    }
+
+    /// Withdraws those whose resources have not appeared, once the reads that could bring them have been made.
     pub(super) fn close_unclaimed(&mut self) {
-        let is_complete = |target: &Target| {
-            target.is_listed()
-                && target.surveys.values().all(|read| {
-                    read.succeeded.is_some()
-                        || read.outage.as_ref().is_some_and(|outage| outage.failure.cause.is_refusal())
-                })
-        };
-        let (snapshot, now) = (&self.snapshot, self.snapshot.now);
+        let snapshot = &self.snapshot;
         if self.inherited.is_empty()
-            || snapshot.has_watched_under(SETTLING, now)
-            || !snapshot.targets.iter().all(is_complete)
+            || snapshot.has_watched_under(SETTLING, snapshot.now)
             || snapshot.iter().any(|it| it.verdict.is_loading())
         {
             return;
         }
-        for (id, alerts) in std::mem::take(&mut self.inherited) {
+        let gone: Vec<_> = self.inherited.extract_if(.., |id, _| is_surely_gone(id, snapshot)).collect();
+        for (id, alerts) in gone {
             self.withdraw(&id, alerts.iter(), "it is no longer there, or no longer watched");
         }
     }
+}
+
+fn is_surely_gone(id: &ResourceId, snapshot: &Snapshot) -> bool {
+    let could_hold = |target: &Target| {
+        target.label.region == id.scope.region && target.account.as_ref().is_none_or(|it| *it == id.scope.account)
+    };
+    let has_read = |target: &Target, survey| {
+        target.survey(survey).is_some_and(|read| read.succeeded.is_some() && read.outage.is_none())
+    };
+    let has_looked = |target: &Target| match id.kind {
+        _ if target.account.is_none() => false,
+        kind if !target.label.kinds.contains(&kind) => true,
+        Kind::TableStream => has_read(target, Survey::Mappings),
+        kind if kind.is_listed() => has_read(target, Survey::List(kind)),
+        _ => target.is_listed(),
+    };
+    // A DLQ outside the selection comes with its source's settings.
+    let may_be_implied = id.kind == Kind::Queue
+        && snapshot.iter().any(|it| {
+            it.id.kind == Kind::Queue
+                && it.id.scope == id.scope
+                && it.settings.is_none()
+                && it.read(Aspect::Settings).outage.as_ref().is_none_or(|it| !it.failure.cause.is_refusal())
+        });
+    !may_be_implied
+        && snapshot.targets.iter().any(|target| target.account.is_some())
+        && snapshot.targets.iter().filter(|target| could_hold(target)).all(has_looked)
 }
 
 /// Long enough for every list to have been tried, in seconds.

@@ -6,6 +6,7 @@ mod events;
 mod incidents;
 mod inheritance;
 mod links;
+mod quiet;
 mod restate;
 mod suspects;
 #[cfg(test)]
@@ -160,6 +161,7 @@ impl Engine {
             }
             Fact::Note(text) => self.tell(Event::new(now, Change::Note, None, text.as_str())),
             Fact::Noted(at, text) => self.snapshot.timeline.push(Event::new(*at, Change::Note, None, text.as_str())),
+            Fact::Quiet(quiet) => self.set_quiet(quiet),
             Fact::Incidents(incidents) => self.inherit_incidents(incidents),
             Fact::Finished => {
                 self.snapshot.is_finished = true;
@@ -180,10 +182,10 @@ impl Engine {
 
     fn relabel(&mut self) {
         let labels = self.policies.labels(self.snapshot.iter());
-        for (resource, label) in
-            self.snapshot.resources.values_mut().zip(labels).filter(|(resource, label)| resource.label != *label)
-        {
-            Arc::make_mut(resource).label = label;
+        let labelled = self.snapshot.resources.values_mut().zip(labels);
+        for (resource, labels) in labelled.filter(|(it, (label, lone))| (&it.label, &it.lone_label) != (label, lone)) {
+            let resource = Arc::make_mut(resource);
+            (resource.label, resource.lone_label) = labels;
             self.dirty.insert(resource.id.clone());
         }
     }
@@ -249,7 +251,13 @@ impl Engine {
 
     /// Returns the neighbours that the new verdict could affect.
     fn judge_one(&mut self, id: &ResourceId, occasion: Occasion) -> Vec<ResourceId> {
+        let sources = self.snapshot.get(id).into_iter().flat_map(Resource::dead_letter_sources);
+        let source_names: Vec<_> =
+            sources.filter_map(|source| self.snapshot.get(source)).map(Resource::names).collect();
         let Some(shared) = self.snapshot.resources.get_mut(id) else { return Vec::new() };
+        if shared.source_names != source_names {
+            Arc::make_mut(shared).source_names = source_names;
+        }
         let policy = self.policies.of(shared);
         if !shared.was_consumed && services::has_doubtful_role(shared) && services::is_consumed(shared) {
             Arc::make_mut(shared).was_consumed = true;
@@ -268,7 +276,7 @@ impl Engine {
         if verdict == **old {
             return Vec::new();
         }
-        self.incidents_are_stale |= verdict.onset() != old.onset();
+        self.incidents_are_stale |= (verdict.onset(), verdict.is_chore) != (old.onset(), old.is_chore);
         let changes = events::between(id, old, &verdict, &ended, self.snapshot.now);
         let matters =
             !changes.is_empty() || verdict.state != old.state || verdict.metrics_freshness != old.metrics_freshness;

@@ -58,7 +58,11 @@ impl Engine {
             at,
             fact: Fact::Read(vec![(it.id.clone(), Reply::Samples(it.samples.clone()))]),
         });
-        let alerts = self.standing().into_iter().map(|fact| Observation { at: snapshot.now, fact });
+        let alerts = self
+            .standing()
+            .into_iter()
+            .chain([Fact::Quiet((*snapshot.quiet).clone())])
+            .map(|fact| Observation { at: snapshot.now, fact });
         let earlier =
             facts.into_iter().map(|fact| Observation { at: start, fact }).chain(reads).chain(samples).chain(alerts);
         // The last is an ordinary observation, so that the whole is judged, once and as of now.

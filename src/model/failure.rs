@@ -91,11 +91,13 @@ pub struct Failure {
     pub message: Text,
     /// Whether it came inside a successful call, which AWS charges for.
     pub is_billed: bool,
+    /// Whether the endpoint has no such call, as an emulator of SQS alone has none of CloudWatch's.
+    pub is_unimplemented: bool,
 }
 
 impl Failure {
     pub fn new(operation: Operation, cause: Fault, message: impl Into<Text>) -> Self {
-        Self { operation, cause, message: message.into(), is_billed: false }
+        Self { operation, cause, message: message.into(), is_billed: false, is_unimplemented: false }
     }
 
     pub fn billed(self) -> Self {

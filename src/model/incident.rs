@@ -2,7 +2,7 @@
 
 use super::{MINUTE, ResourceId, Seconds, Text, Time};
 
-/// Every resource that is in trouble is in exactly one, alone or with others.
+/// Every resource that is in trouble, and is no chore, is in exactly one, alone or with others.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Incident {
     /// It stays the same while members come and go.

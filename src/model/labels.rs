@@ -98,6 +98,11 @@ pub fn assign(resources: &[(&ResourceId, Option<Text>)]) -> Vec<Text> {
     labels.into_iter().map(Text::from).collect()
 }
 
+/// The label that a resource would have if it were the only one.
+pub fn lone(id: &ResourceId, chosen: Option<Text>) -> Text {
+    chosen.unwrap_or_else(|| if id.name.len() > SHORT_NAME { assign(&[(id, None)]).remove(0) } else { id.name.clone() })
+}
+
 fn shared(labels: &[String]) -> Vec<Vec<usize>> {
     let (mut first, mut groups) = (HashMap::with_capacity(labels.len()), HashMap::<usize, Vec<usize>>::new());
     for (index, label) in labels.iter().enumerate() {

@@ -1,6 +1,5 @@
 //! What queuewatch knows, as plain data. Nothing here does I/O or reads a clock.
 
-mod acknowledgement;
 mod blindness;
 mod check;
 mod consumer;
@@ -12,6 +11,7 @@ pub mod labels;
 mod metric;
 mod observation;
 mod pace;
+mod quiet;
 mod read;
 mod resource;
 mod rule;
@@ -28,7 +28,6 @@ pub mod units;
 mod verdict;
 mod worker;
 
-pub use acknowledgement::{Acknowledgement, Acknowledgements};
 pub use blindness::{Blindness, Extent};
 pub use check::Check;
 pub use consumer::{Function, Mapping, StreamReader};
@@ -39,8 +38,9 @@ pub use incident::{Incident, LogLines, Lookup, Suspect, Write};
 pub use metric::{Metric, Metrics, SeriesKey};
 pub use observation::{Fact, Found, Listing, Observation, Reply};
 pub use pace::{Attention, Cadence, Focus, Pace, Prices, Usage};
+pub use quiet::{Acknowledgement, Acknowledgements, Cover, Quiet, Silence, Silenced};
 pub use read::{Aspect, Freshness, Outage, Read, Survey};
-pub use resource::{Counts, Link, Origin, Relation, Resource, Role, Tags};
+pub use resource::{Counts, Link, Names, Origin, Relation, Resource, Role, Tags};
 pub use rule::{Claim, Rule, Symptom};
 pub use samples::{Sample, Samples};
 pub use series::{Series, Window};

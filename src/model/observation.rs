@@ -1,7 +1,7 @@
 //! What pollers report.
 
 use super::{
-    Alarm, Aspect, Counts, Failure, Finding, Fleet, Function, Incident, Lookup, Mapping, Metrics, Outlet, Pace,
+    Alarm, Aspect, Counts, Failure, Finding, Fleet, Function, Incident, Lookup, Mapping, Metrics, Outlet, Pace, Quiet,
     Redrive, ResourceId, Samples, Scaling, Seconds, Settings, StreamReader, Survey, Tags, TargetId, TargetLabel, Text,
     Time, Usage,
 };
@@ -38,6 +38,8 @@ pub enum Fact {
     Note(Text),
     /// A note from an earlier run, with its own time.
     Noted(Time, Text),
+    /// What is acknowledged and silenced from now on.
+    Quiet(Quiet),
     /// Which of the standing alerts were one incident, and under what id.
     Incidents(Vec<Incident>),
     /// No more reads are coming, so no verdict waits for one.

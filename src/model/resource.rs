@@ -64,12 +64,25 @@ pub struct Link {
     pub other: ResourceId,
 }
 
+/// What a filter picks a resource by.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Names {
+    pub id: ResourceId,
+    pub label: Text,
+    pub lone_label: Text,
+    pub tags: Tags,
+}
+
 /// Everything known about one resource. The large parts are shared between snapshots.
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub id: ResourceId,
     /// A short name that no other resource has.
     pub label: Text,
+    /// The label that it would have with no neighbours. Filters take it too, so that a new neighbour changes no choice.
+    pub lone_label: Text,
+    /// Those of the watched queues whose DLQ it is.
+    pub source_names: Vec<Names>,
     pub target: TargetId,
     pub origin: Origin,
     pub reads: [Read; Aspect::COUNT],
@@ -126,6 +139,8 @@ impl Resource {
     pub fn new(id: ResourceId, target: TargetId, origin: Origin) -> Self {
         Self {
             label: id.name.clone(),
+            lone_label: id.name.clone(),
+            source_names: Vec::new(),
             id,
             target,
             origin,
@@ -164,6 +179,21 @@ impl Resource {
             downstream: Vec::new(),
             verdict: Arc::default(),
         }
+    }
+
+    pub fn names(&self) -> Names {
+        Names {
+            id: self.id.clone(),
+            label: self.label.clone(),
+            lone_label: self.lone_label.clone(),
+            tags: self.tags.clone(),
+        }
+    }
+
+    /// Whether it cannot be judged because reads fail or are overdue. CloudWatch having no points for it is not that.
+    pub fn is_out_of_sight(&self) -> bool {
+        let has_failed = [Aspect::Metrics, Aspect::Activity].iter().any(|&aspect| self.read(aspect).outage.is_some());
+        self.verdict.is_unseen() && (has_failed || self.verdict.counts_freshness > super::Freshness::Loading)
     }
 
     pub fn read(&self, aspect: Aspect) -> &Read {

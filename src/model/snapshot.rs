@@ -8,8 +8,8 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::{
-    Alarm, Aspect, Blindness, Cadence, Finding, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Read, Resource,
-    ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
+    Alarm, Aspect, Blindness, Cadence, Extent, Finding, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Quiet,
+    Read, Resource, ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
 };
 
 /// An index into [`Snapshot::targets`].
@@ -129,6 +129,7 @@ pub struct Snapshot {
     pub unwatched: BTreeMap<ResourceId, (TargetId, Outage)>,
     /// The oldest first.
     pub incidents: Arc<Vec<Incident>>,
+    pub quiet: Arc<Quiet>,
     pub timeline: Timeline,
     pub pace: Pace,
     /// The plans that were replaced in the last minute, and when. Reads that they left older have that long to catch up.
@@ -199,6 +200,29 @@ impl Snapshot {
 
     pub fn is_blind(&self, now: Time) -> bool {
         self.last_good_read.or(self.first_seen).is_some_and(|at| now - at > Self::BLIND_AFTER)
+    }
+
+    /// The first target of which no queue or stream can be seen, or that cannot be listed and has none.
+    pub fn unseen_target(&self) -> Option<&Target> {
+        let mut seen = vec![None; self.targets.len()];
+        for resource in self.iter().filter(|it| it.id.kind.is_core()) {
+            if let Some(is_seen) = seen.get_mut(resource.target) {
+                *is_seen = (*is_seen).max(Some(!resource.is_out_of_sight()));
+            }
+        }
+        let mut targets = self.targets.iter().zip(seen);
+        targets.find(|(target, is_seen)| !is_seen.unwrap_or(!target.is_failing())).map(|(target, _)| target)
+    }
+
+    /// How much cannot be seen at this moment. Everything that speaks of the watch's own health goes by this.
+    pub fn unseen(&self) -> Extent {
+        if self.is_blind(self.now) || self.unseen_target().is_some() {
+            Extent::Total
+        } else if self.iter().any(|it| it.verdict.is_unseen()) || self.targets.iter().any(Target::is_failing) {
+            Extent::Partial
+        } else {
+            Extent::None
+        }
     }
 
     pub fn has_watched_under(&self, span: Seconds, now: Time) -> bool {

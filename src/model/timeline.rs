@@ -21,9 +21,14 @@ pub enum Change {
     Note,
     Blind,
     Sighted,
-    /// These two are only ever notified, and are not on the timeline.
-    Reminder,
     Acknowledged,
+    Silenced,
+    /// These three are only ever sent, and are not on the timeline.
+    Reminder,
+    /// An incident has lost members or severity, and still stands.
+    Updated,
+    /// The day's list of chores.
+    Digest,
 }
 
 #[derive(Clone, Debug, PartialEq)]

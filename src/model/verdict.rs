@@ -70,6 +70,11 @@ impl Finding {
         self.severity > Severity::Info
     }
 
+    /// Whether data is being lost, and not only at risk.
+    pub fn is_loss(&self) -> bool {
+        self.symptom == Symptom::LosingData && !matches!(self.rule, Rule::RetentionRisk | Rule::DlqExpiring)
+    }
+
     pub fn is_clearing(&self) -> bool {
         matches!(self.phase, Phase::Clearing(_))
     }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 const FORMAT: &str = "queuewatch-recording";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const MEGABYTE: u64 = 1 << 20;
 /// The text after which a recording goes on in a new file.
 pub const ROTATE_AT: u64 = 128 * MEGABYTE;

@@ -66,6 +66,9 @@ impl Recorder {
 
     /// Starts a recording or, if there is one of this name, goes on with it in a new part.
     pub fn resume(path: &Path, mode: Mode, now: Time, keep: Keep) -> io::Result<Self> {
+        if path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) {
+            discard(path);
+        }
         let Some(last) =
             Reader::first(path).ok().and_then(|first| first.parts().last()).filter(|last| last.header.mode == mode)
         else {
@@ -109,6 +112,12 @@ impl Recorder {
                 let _ = std::fs::remove_file(path);
             }
         }
+    }
+
+    /// Begins a part that follows a gap. `opening` restates all that is known.
+    pub fn opened_with(mut self, opening: &[Observation]) -> io::Result<Self> {
+        append(&mut self.file, opening.iter().map(stored::Observation::of)).inspect_err(|_| discard(&self.path))?;
+        Ok(self)
     }
 
     pub fn rotating_at(self, bytes: u64) -> Self {
@@ -158,8 +167,13 @@ fn start(path: &Path, header: &Header) -> io::Result<File> {
     let mut file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
     // The lock only keeps a second `serve` out, and some network file systems have none.
     let _ = file.try_lock();
-    append(&mut file, [header])?;
+    append(&mut file, [header]).inspect_err(|_| discard(path))?;
     Ok(file)
+}
+
+/// Removes a part that could not be begun, so that a full disk leaves no file which the next start would refuse.
+fn discard(path: &Path) {
+    let _ = std::fs::remove_file(path);
 }
 
 /// Appends each gzip member in one write, and returns the length of their text.

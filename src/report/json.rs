@@ -1,12 +1,15 @@
 //! `status --format json`. What is not known is `null`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::timestamp;
 use crate::{
     digest::{self, Digest, Group},
     model::{
-        Fault, Finding, Freshness, Kind, Mode, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Text, Time,
+        Cover, Fault, Finding, Freshness, Kind, Mode, Resource, Rule, Seconds, Severity, Signal, Snapshot, State, Text,
+        Time,
     },
     rules::Policies,
     services::{
@@ -47,6 +50,9 @@ struct ResourceOut<'a> {
     account: &'a Text,
     region: &'a Text,
     state: State,
+    chore: bool,
+    silenced: Option<CoverOut>,
+    acknowledged: Option<CoverOut>,
     cause: Option<Rule>,
     healthy: Option<String>,
     dead_letter_queue: Option<&'a Text>,
@@ -61,6 +67,19 @@ struct ResourceOut<'a> {
     forecast: ForecastOut,
     findings: Vec<FindingOut<'a>>,
     pending: Vec<FindingOut<'a>>,
+}
+
+#[derive(Serialize)]
+struct CoverOut {
+    until: Option<String>,
+    reason: Option<Text>,
+    by: Option<Text>,
+}
+
+impl From<Cover> for CoverOut {
+    fn from(Cover { until, reason, by, .. }: Cover) -> Self {
+        Self { until: until.map(timestamp), reason, by }
+    }
 }
 
 #[derive(Serialize)]
@@ -233,6 +252,7 @@ pub fn status<'a>(digest: &'a Digest, policies: &Policies) -> Status<'a> {
 
 pub fn incident<'a>(group: &Group<'a>, policies: &Policies) -> IncidentOut<'a> {
     let incident = group.incident;
+    let shown: BTreeSet<_> = group.rows.iter().flat_map(|row| row.members()).map(|member| &member.id).collect();
     let writes = incident.suspects.iter().map(|suspect| &suspect.write);
     IncidentOut {
         id: &incident.id,
@@ -241,6 +261,7 @@ pub fn incident<'a>(group: &Group<'a>, policies: &Policies) -> IncidentOut<'a> {
         summary: group.summary(policies),
         resources: incident
             .ids()
+            .filter(|id| shown.contains(id))
             .map(|id| MemberOut { kind: id.kind, name: &id.name, account: &id.scope.account, region: &id.scope.region })
             .collect(),
         changes: writes
@@ -275,6 +296,9 @@ fn resource_out<'a>(snapshot: &Snapshot, resource: &'a Resource, policies: &Poli
         account: &id.scope.account,
         region: &id.scope.region,
         state: verdict.state,
+        chore: verdict.is_chore,
+        silenced: snapshot.quiet.silence(id, None).map(CoverOut::from),
+        acknowledged: snapshot.quiet.acknowledged(resource, snapshot.now).map(CoverOut::from),
         cause: verdict.cause().map(|cause| cause.rule),
         healthy: verdict.healthy.map(|healthy| healthy.to_string()),
         dead_letter_queue: resource.dead_letter_queues().next().map(|dlq| &dlq.name),

@@ -53,6 +53,7 @@ struct Line<'a> {
     rule: Option<Rule>,
     part: Option<&'a Text>,
     severity: Option<Severity>,
+    chore: bool,
     summary: &'a str,
     text: String,
     #[serde(flatten)]
@@ -103,6 +104,7 @@ pub fn line(event: &Event, snapshot: &Snapshot, policies: &Policies) -> String {
         rule,
         part: event.part.as_ref(),
         severity,
+        chore: id.and_then(|id| snapshot.get(id)).is_some_and(|resource| resource.verdict.is_chore),
         summary: &event.text,
         text: inert(&format!("{subject}: {}", event.text)),
         bearings: bearings.unwrap_or_else(|| Bearings { label: id.map(|id| id.name.clone()), ..Bearings::default() }),

@@ -54,6 +54,14 @@ impl Story {
     }
 }
 
+pub fn pagerduty_action(change: Change) -> &'static str {
+    match change {
+        Change::Acknowledged => "acknowledge",
+        Change::Resolved | Change::Withdrawn | Change::Eased => "resolve",
+        _ => "trigger",
+    }
+}
+
 fn cut(text: &str, most: usize) -> String {
     text.chars().take(most).collect()
 }
@@ -67,6 +75,7 @@ impl Page {
         match self.change {
             Change::Raised => story.details.clone(),
             Change::Reminder => format!("Still open: {}", story.details),
+            Change::Updated => format!("Better: {}", story.details),
             _ => format!("Worse: {}", story.details),
         }
     }
@@ -103,11 +112,7 @@ impl Page {
 
     /// An event of the Events API v2, without its `routing_key`, which is never stored.
     pub fn for_pagerduty(&self) -> Value {
-        let action = match self.change {
-            Change::Acknowledged => "acknowledge",
-            Change::Resolved | Change::Withdrawn | Change::Eased => "resolve",
-            _ => "trigger",
-        };
+        let action = pagerduty_action(self.change);
         let mut event = json!({ "event_action": action, "dedup_key": self.key });
         if action != "trigger" {
             return event;

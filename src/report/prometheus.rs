@@ -7,15 +7,19 @@ use std::{
 
 use prometheus::{
     Encoder, TextEncoder,
-    proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType},
+    proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType},
 };
 use strum::IntoEnumIterator;
 
 use super::json::Signals;
 use crate::{
-    model::{Resource, Snapshot, State, Time},
+    digest::Digest,
+    model::{MINUTE, Resource, Scope, Seconds, Snapshot, State, Time},
     rules::Policies,
 };
+
+/// For this long after a start, a resource that is still unknown may be in an incident that the last run knew of.
+const STARTING: Seconds = 10 * MINUTE;
 
 pub type Labels = Vec<(&'static str, String)>;
 type Value = fn(&Resource, &Signals, Time) -> Option<f64>;
@@ -46,16 +50,20 @@ const GAUGES: [(&str, &str, Value); 15] = [
     }),
 ];
 
-pub fn status(out: &mut impl Write, snapshot: &Snapshot, policies: &Policies) -> io::Result<()> {
+pub fn status(out: &mut impl Write, digest: &Digest, policies: &Policies) -> io::Result<()> {
+    let snapshot = &*digest.snapshot;
     // Two targets may share a profile and a Region, and a series must not repeat.
     let mut targets = BTreeMap::new();
     for target in &snapshot.targets {
         let profile = target.label.profile.as_deref().unwrap_or_default();
-        let labels = vec![("profile", profile.into()), ("region", target.label.region.to_string())];
+        let mut labels = vec![("profile", profile.into()), ("region", target.label.region.to_string())];
+        labels.extend(target.account.as_ref().map(|account| ("account", account.to_string())));
         *targets.entry(labels).or_insert(true) &= target.is_listed();
     }
     let targets = targets.into_iter().map(|(labels, is_up)| (labels, f64::from(is_up)));
     family(out, "target_up", "Whether the target's queues and streams could be listed.", targets)?;
+    places(out, snapshot)?;
+    incidents(out, digest, policies)?;
     verdicts(out, snapshot, policies)?;
     let rows: Vec<_> = snapshot.iter().map(|resource| (resource, Signals::of(resource))).collect();
     for (name, help, value) in GAUGES {
@@ -67,7 +75,64 @@ pub fn status(out: &mut impl Write, snapshot: &Snapshot, policies: &Policies) ->
     let alone = |value| [(Labels::new(), value)];
     family(out, "failing_reads", "Reads that failed.", alone(snapshot.problems().len() as f64))?;
     family(out, "cost_dollars", "Estimated cost of this run so far.", alone(snapshot.usd_spent))?;
+    family(out, "cost_dollars_total", "The same, as a counter.", alone(snapshot.usd_spent))?;
     family(out, "report_timestamp_seconds", "When this report was made.", alone(snapshot.now.epoch_seconds() as f64))
+}
+
+fn place(scope: &Scope) -> Labels {
+    vec![("account", scope.account.to_string()), ("region", scope.region.to_string())]
+}
+
+fn places(out: &mut impl Write, snapshot: &Snapshot) -> io::Result<()> {
+    let is_starting = snapshot.has_watched_under(STARTING, snapshot.now);
+    // By place: whether any of it is in sight, and whether all that must be known is.
+    let mut places = BTreeMap::<Scope, (Option<bool>, bool)>::new();
+    for (scope, target) in snapshot.targets.iter().filter_map(|target| Some((target.scope()?, target))) {
+        places.entry(scope).or_insert((None, true)).1 &= target.is_listed();
+    }
+    for resource in snapshot.iter() {
+        let (is_in_sight, is_known) = places.entry(resource.id.scope.clone()).or_insert((None, true));
+        *is_in_sight = (*is_in_sight).max(resource.id.kind.is_core().then(|| !resource.is_out_of_sight()));
+        *is_known &= !is_starting || resource.verdict.state != State::Unknown;
+    }
+    let seen =
+        places.iter().map(|(scope, &(sight, is_known))| (place(scope), f64::from(is_known && sight != Some(false))));
+    family(out, "place_seen", "1 while an account and Region can be seen well enough to call an incident over.", seen)
+}
+
+fn incidents(out: &mut impl Write, digest: &Digest, policies: &Policies) -> io::Result<()> {
+    let (snapshot, now) = (&digest.snapshot, digest.snapshot.now);
+    let incidents = digest.groups().into_iter().map(|group| {
+        let alerts = group.rows.iter().flat_map(|row| row.alerts()).filter(|it| !it.resource.verdict.is_chore);
+        let loud = alerts.filter(|it| snapshot.quiet.of(it.resource, it.finding, now).is_none());
+        let loudest = loud.min_by_key(|it| std::cmp::Reverse(it.finding.severity));
+        let resource = loudest.map_or(&*group.worst().resource, |it| it.resource);
+        let own = [
+            ("incident", Some(group.incident.id.to_string())),
+            ("severity", Some(loudest.map_or(group.state(), |it| it.finding.severity.into()).to_string())),
+            ("rule", resource.verdict.headline().map(|finding| finding.rule.to_string())),
+            ("owner", policies.of(resource).owner(resource).as_deref().map(String::from)),
+        ];
+        (labels(resource, own), f64::from(loudest.is_some()))
+    });
+    family(
+        out,
+        "incident",
+        "1 for each incident, by its worst resource. 0 if it is silenced or acknowledged.",
+        incidents,
+    )?;
+    let marked = |is_marked: fn(&Snapshot, &Resource) -> bool| {
+        snapshot.iter().filter(move |it| is_marked(snapshot, it)).map(|it| (labels(it, []), 1.0))
+    };
+    family(
+        out,
+        "silenced",
+        "1 for each resource under a silence.",
+        marked(|all, it| all.quiet.silence(&it.id, None).is_some()),
+    )?;
+    let acknowledged = marked(|all, it| all.quiet.acknowledged(it, all.now).is_some());
+    family(out, "acknowledged", "1 for each resource whose alerts are all acknowledged.", acknowledged)?;
+    family(out, "chore", "1 for each resource whose trouble is old and still.", marked(|_, it| it.verdict.is_chore))
 }
 
 fn verdicts(out: &mut impl Write, snapshot: &Snapshot, policies: &Policies) -> io::Result<()> {
@@ -101,13 +166,14 @@ fn verdicts(out: &mut impl Write, snapshot: &Snapshot, policies: &Policies) -> i
     family(out, "resource_info", "1, with the resource's label and whatever else says who should act.", described)
 }
 
-/// Writes one gauge, unless it has no samples.
+/// Writes one gauge or counter, unless it has no samples.
 pub fn family(
     out: &mut impl Write,
     name: &str,
     help: &str,
     samples: impl IntoIterator<Item = (Labels, f64)>,
 ) -> io::Result<()> {
+    let is_counter = name.ends_with("_total");
     let pair = |(name, value): (&str, String)| {
         let mut pair = LabelPair::default();
         pair.set_name(name.into());
@@ -115,15 +181,18 @@ pub fn family(
         pair
     };
     let metric = |(labels, value): (Labels, f64)| {
-        let (mut metric, mut gauge) = (Metric::from_label(labels.into_iter().map(pair).collect()), Gauge::default());
+        let mut metric = Metric::from_label(labels.into_iter().map(pair).collect());
+        let (mut gauge, mut counter) = (Gauge::default(), Counter::default());
         gauge.set_value(value);
+        counter.set_value(value);
         metric.set_gauge(gauge);
+        metric.set_counter(counter);
         metric
     };
     let mut family = MetricFamily::default();
     family.set_name(format!("queuewatch_{name}"));
     family.set_help(help.into());
-    family.set_field_type(MetricType::GAUGE);
+    family.set_field_type(if is_counter { MetricType::COUNTER } else { MetricType::GAUGE });
     family.set_metric(samples.into_iter().map(metric).collect());
     if family.get_metric().is_empty() {
         return Ok(());

@@ -59,6 +59,11 @@ pub fn status(out: &mut impl Write, digest: &Digest, policies: &Policies, zone: 
             .filter(|_| !group.is_many())
             .try_for_each(|suspect| writeln!(out, "  suspect: {suspect}"))?;
     }
+    let chores: Vec<_> = rows.iter().filter(|entry| entry.is_chore()).collect();
+    if !chores.is_empty() {
+        writeln!(out, "\n{}, old and still:", plural(chores.len(), "chore"))?;
+    }
+    chores.into_iter().try_for_each(|entry| trouble(out, digest, entry, zone))?;
     writeln!(out)?;
     for group in digest.problems.iter().filter(|group| !group.is_quiet()) {
         writeln!(out, "problem: {} in {}: {}", group.title(), group.target, group.failure.message)?;
@@ -117,6 +122,10 @@ fn trouble(out: &mut impl Write, digest: &Digest, entry: &Entry, zone: Zone) -> 
         format!(" ({})", resource.id.name)
     };
     writeln!(out, "\n{} {}{name}", entry.state.badge(), digest.title(resource))?;
+    let (quiet, now) = (&digest.snapshot.quiet, digest.snapshot.now);
+    if let Some(cover) = entry.cover(|resource, alert| quiet.of(resource, alert, now), quiet) {
+        writeln!(out, "  {} {}", cover.word(), cover.words(|at| zone.moment(at, now)))?;
+    }
     told.into_iter()
         .filter(|cited| cited.finding.is_alert())
         .try_for_each(|cited| finding(out, digest, cited, zone))?;

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use super::Pattern;
-use crate::model::{Resource, Snapshot, Survey, Target};
+use crate::model::{Names, Resource, Snapshot, Survey, Target};
 
 /// `KEY`, or `KEY=GLOB`.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,7 @@ impl TagFilter {
     /// Keys that every resource has a value for, without being tagged.
     const BUILT_IN: [&str; 4] = ["kind", "account", "region", "profile"];
 
-    fn matches(&self, resource: &Resource, context: &impl Context) -> bool {
+    fn matches(&self, resource: &Names, context: &impl Context) -> bool {
         let (id, fits) = (&resource.id, |value: &str| self.value.matches(value));
         let is_built_in = match self.key.as_str() {
             "kind" => fits(&id.kind.to_string()),
@@ -51,6 +51,19 @@ enum Test {
 struct Term {
     is_negated: bool,
     test: Test,
+}
+
+impl Term {
+    fn holds(&self, resource: &Names, context: &impl Context) -> bool {
+        let fits = match &self.test {
+            Test::Name(pattern) => {
+                [&resource.id.name, &resource.label, &resource.lone_label].iter().any(|name| pattern.matches(name))
+                    || context.is_described_by(pattern.as_str())
+            }
+            Test::Tag(tag) => tag.matches(resource, context),
+        };
+        fits != self.is_negated
+    }
 }
 
 /// What a screen knows of a resource beyond its name, label and tags.
@@ -96,17 +109,13 @@ impl Clause {
     }
 
     pub fn admits(&self, resource: &Resource, context: &impl Context) -> bool {
-        self.0.iter().all(|term| {
-            let holds = match &term.test {
-                Test::Name(pattern) => {
-                    pattern.matches(&resource.id.name)
-                        || pattern.matches(&resource.label)
-                        || context.is_described_by(pattern.as_str())
-                }
-                Test::Tag(tag) => tag.matches(resource, context),
-            };
-            holds != term.is_negated
-        })
+        let names = resource.names();
+        self.0.iter().all(|term| term.holds(&names, context))
+    }
+
+    /// Whether it picks a DLQ's source, and does not rule the DLQ itself out.
+    fn admits_through(&self, source: &Names, dlq: &Resource) -> bool {
+        self.0.iter().all(|term| term.holds(source, &()) && (!term.is_negated || term.holds(&dlq.names(), &())))
     }
 
     /// Whether its terms on a built-in key allow this value.
@@ -167,8 +176,26 @@ pub struct Filter {
 
 impl Filter {
     pub fn admits(&self, resource: &Resource) -> bool {
-        let admits = |clause: &Clause| clause.admits(resource, &());
-        (self.alternatives.is_empty() || self.alternatives.iter().any(admits)) && self.conditions.iter().all(admits)
+        self.is_met(|clause| clause.admits(resource, &()))
+    }
+
+    /// Whether it admits a resource, or any queue whose DLQ that is. Those who are told of a queue are told of its DLQ.
+    pub fn takes_in(&self, resource: &Resource) -> bool {
+        self.admits(resource) || resource.source_names.iter().any(|source| self.admits_through(source, resource))
+    }
+
+    /// Whether it admits a resource, or every queue whose DLQ that is. A choice for one queue hides no other's letters.
+    pub fn owns(&self, resource: &Resource) -> bool {
+        let sources = &resource.source_names;
+        self.admits(resource) || (!sources.is_empty() && sources.iter().all(|it| self.admits_through(it, resource)))
+    }
+
+    fn admits_through(&self, source: &Names, dlq: &Resource) -> bool {
+        self.is_met(|clause| clause.admits_through(source, dlq))
+    }
+
+    fn is_met(&self, holds: impl Fn(&Clause) -> bool) -> bool {
+        (self.alternatives.is_empty() || self.alternatives.iter().any(&holds)) && self.conditions.iter().all(holds)
     }
 
     /// The parts of it that pick nothing, once all that they need has been read.
@@ -257,6 +284,17 @@ mod tests {
         for text in ["orders dlq", "orders*", "team=pay", "!check", "!team=pay*", "region=us-*"] {
             assert!(!admits(&[text]), "{text}");
         }
+    }
+
+    #[test]
+    fn a_queue_brings_its_dlq_unless_that_is_ruled_out_or_shared() {
+        use crate::services::testing::named;
+        let dlq = Resource { source_names: vec![named("orders").names(), named("emails").names()], ..named("parked") };
+        let picks = |text: &str| {
+            let filter = Filter::from_iter([text.parse().unwrap()]);
+            [filter.takes_in(&dlq), filter.owns(&dlq)]
+        };
+        assert_eq!(["orders", "*s", "*s !parked"].map(picks), [[true, false], [true, true], [false, false]]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use strum::{EnumCount, IntoEnumIterator};
 
-use super::{Filter, retention::WARNING_SHARE};
+use super::{Filter, Maintenance, retention::WARNING_SHARE};
 use crate::{
     model::{Check, Levels, Resource, Role, Rule, Seconds, Severity, Signal, Snapshot, Text, WorkerId, labels},
     signals::baseline,
@@ -71,6 +71,7 @@ pub struct Policies {
     pub base: Tuning,
     /// Later entries win.
     pub overrides: Vec<(Filter, Tuning)>,
+    pub maintenance: Vec<Maintenance>,
 }
 
 impl Policies {
@@ -82,11 +83,15 @@ impl Policies {
 
     /// Whether a resource's tags decide which choices apply to it.
     pub fn use_tags(&self) -> bool {
-        self.overrides.iter().any(|(filter, _)| filter.uses_tags())
+        self.overrides
+            .iter()
+            .map(|(filter, _)| filter)
+            .chain(self.maintenance.iter().map(|it| &it.filter))
+            .any(Filter::uses_tags)
     }
 
-    /// Gives each resource its label. An override that chooses one is matched against the name alone.
-    pub fn labels<'a>(&self, resources: impl Iterator<Item = &'a Resource>) -> Vec<Text> {
+    /// Gives each resource its label and its lone label. An override that chooses one is matched against the name alone.
+    pub fn labels<'a>(&self, resources: impl Iterator<Item = &'a Resource>) -> Vec<(Text, Text)> {
         let chosen = |resource: &'a Resource| {
             let by_name = || Resource {
                 tags: resource.tags.clone(),
@@ -104,7 +109,8 @@ impl Policies {
                     .cloned(),
             )
         };
-        labels::assign(&resources.map(chosen).collect::<Vec<_>>())
+        let chosen: Vec<_> = resources.map(chosen).collect();
+        labels::assign(&chosen).into_iter().zip(chosen.into_iter().map(|(id, set)| labels::lone(id, set))).collect()
     }
 
     /// The policy of a resource that no override matches.
@@ -113,7 +119,13 @@ impl Policies {
     }
 
     pub fn of(&self, resource: &Resource) -> Policy {
-        self.matching(resource).fold(self.of_base(), |policy, (_, tuning)| policy.with(tuning))
+        self.matching(resource).fold(self.of_base(), |policy, (filter, tuning)| {
+            if filter.admits(resource) {
+                return policy.with(tuning);
+            }
+            // A DLQ follows its queue's override, but for what says how that queue is consumed.
+            policy.with(&Tuning { role: None, workers: Vec::new(), log_group: None, ..tuning.clone() })
+        })
     }
 
     /// Where a choice was last made for a resource, if it was made at all.
@@ -125,7 +137,7 @@ impl Policies {
     }
 
     fn matching(&self, resource: &Resource) -> impl DoubleEndedIterator<Item = &(Filter, Tuning)> {
-        self.overrides.iter().filter(|(filter, _)| filter.admits(resource))
+        self.overrides.iter().filter(|(filter, _)| filter.owns(resource))
     }
 }
 
@@ -288,8 +300,11 @@ mod tests {
     #[test]
     fn later_overrides_win_and_defaults_fill_the_rest() {
         let layer = |pattern: &str, seconds| (Filter::from_iter([pattern.parse().unwrap()]), warning_at(seconds));
-        let policies =
-            Policies { base: warning_at(60.0), overrides: vec![layer("r*", 120.0), layer("reports", 180.0)] };
+        let policies = Policies {
+            base: warning_at(60.0),
+            overrides: vec![layer("r*", 120.0), layer("reports", 180.0)],
+            ..Policies::default()
+        };
         let levels =
             |name| policies.of(&crate::services::testing::named(name)).age_levels(Signal::OldestAge, 600.0, 86_400.0);
         assert_eq!(levels("reports"), Levels { warning: Some(180.0), critical: None });

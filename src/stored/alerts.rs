@@ -1,11 +1,12 @@
-//! Findings, incidents and acknowledgements.
+//! Findings, incidents, acknowledgements and silences.
 
 use super::{
+    Format,
     format::{stored_enum, stored_struct},
     names::{Claim, Rule, Severity, Symptom},
     resources::WorkerId,
 };
-use crate::model::{ResourceId, Seconds, Text, Time};
+use crate::model::{self, ResourceId, Seconds, Text, Time};
 
 stored_struct!(Finding {
     rule: Rule,
@@ -54,10 +55,52 @@ stored_struct!(Incident {
 stored_struct!(Acknowledgement {
     resource: ResourceId,
     rule: Rule,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    part: Option<Text>,
     severity: Severity,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    given_at: Option<Time>,
     until: Time,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     by: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reason: Option<Text>,
 });
+
+stored_struct!(Silence {
+    id: Text,
+    patterns: Vec<Text>,
+    rules: Vec<Rule>,
+    from: Time,
+    until: Time,
+    by: Option<Text>,
+    reason: Option<Text>,
+});
+
+stored_struct!(Silenced {
+    resources: Vec<ResourceId>,
+    rules: Vec<Rule>,
+    until: Option<Time>,
+    by: Option<Text>,
+    reason: Option<Text>,
+});
+
+stored_struct!(Quiet {
+    acknowledgements: Acknowledgements,
+    silences: Vec<Silenced>,
+});
+
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Acknowledgements(Vec<Acknowledgement>);
+
+impl Format for Acknowledgements {
+    type Model = model::Acknowledgements;
+
+    fn of(all: &Self::Model) -> Self {
+        Self(Format::of(&all.0))
+    }
+
+    fn open(self) -> Self::Model {
+        model::Acknowledgements(self.0.open())
+    }
+}

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Format,
-    alerts::{Finding, Incident},
+    alerts::{Finding, Incident, Quiet},
     format::{stored_enum, stored_struct},
     names::{Aspect, Fault, Kind, Metric, Operation},
     resources::{Alarm, Fleet, Function, Mapping, Outlet, Redrive, Scaling, Settings, StreamReader},
@@ -23,6 +23,7 @@ stored_enum!(Fact as "snake_case" {
     Tick { usage: Usage, skew: i32 },
     Note(text: Text),
     Noted(at: Time, text: Text),
+    Quiet(quiet: Quiet),
     Incidents(incidents: Vec<Incident>),
     Finished,
     Standing(alerts: Vec<(ResourceId, Finding)>),
@@ -101,6 +102,8 @@ stored_struct!(Failure {
     message: Text,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_billed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_unimplemented: bool,
 });
 
 stored_struct!(Counts {

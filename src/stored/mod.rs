@@ -9,7 +9,7 @@ mod format;
 mod names;
 mod resources;
 
-pub use alerts::{Acknowledgement, Finding, Incident};
+pub use alerts::{Acknowledgement, Finding, Incident, Silence};
 pub use facts::Observation;
 pub use format::{Format, via};
 pub use names::{Extent, Mode, Severity};

@@ -7,7 +7,9 @@ use super::{
 };
 use crate::{
     digest::{self, Cited, Entry, Group, summary},
-    model::{Acknowledgement, HOUR, Mode, Resource, ResourceId, Scope, Seconds, Signal, Time, Zone, units},
+    model::{
+        Acknowledgement, HOUR, Mode, Resource, ResourceId, Scope, Seconds, Signal, Silence, Text, Time, Zone, units,
+    },
     services,
 };
 
@@ -58,6 +60,7 @@ impl App {
             Action::CopyCommand | Action::CopySummary | Action::CopyLink => return self.copy(action),
             Action::Errors => return self.open_errors(),
             Action::Acknowledge => return self.ask_acknowledgement(),
+            Action::Silence => self.ask_silence(),
             Action::Audit => {
                 self.switch_to(AuditScreen::default());
                 return Some(Effect::Audit);
@@ -189,7 +192,9 @@ impl App {
             .map(|it| Acknowledgement {
                 resource: it.resource.id.clone(),
                 rule: it.finding.rule,
+                part: it.finding.part.clone(),
                 severity: it.finding.severity,
+                given_at: Some(self.view.paused.unwrap_or(self.view.now)),
                 until: Time::default(),
                 by: self.view.look.user.clone(),
                 reason: None,
@@ -197,13 +202,33 @@ impl App {
             .collect();
         if alerts.is_empty() {
             self.say("select a warning or a critical to acknowledge");
-        } else if rows.iter().all(|entry| self.view.acknowledged(entry).is_some()) {
+        } else if rows.iter().all(|entry| self.view.cover(entry).is_some_and(|cover| !cover.is_silence)) {
             self.say("it is no longer acknowledged");
             return Some(self.acknowledge(alerts, 0, ""));
         } else {
             self.overlay = Some(Overlay::ask(Question::Acknowledge(alerts), ""));
         }
         None
+    }
+
+    fn ask_silence(&mut self) {
+        let rows = self.group().map_or_else(|| Vec::from_iter(self.entry()), |group| group.rows);
+        let ids: Vec<_> = rows.iter().map(|entry| entry.resource.id.to_string().into()).collect();
+        if matches!(self.view.playback, Some(Playback::Replay { .. })) || self.latest.snapshot.mode == Mode::Past {
+            self.say("only the present can be silenced");
+        } else if ids.is_empty() {
+            self.say("select a resource first");
+        } else {
+            self.overlay = Some(Overlay::ask(Question::Silence(ids), ""));
+        }
+    }
+
+    fn silence(&self, patterns: Vec<Text>, lasting: Seconds, reason: &str) -> Effect {
+        let from = self.view.paused.unwrap_or(self.view.now);
+        let (by, reason) = (self.view.look.user.clone(), (!reason.is_empty()).then(|| reason.into()));
+        let silence =
+            Silence { id: Text::default(), patterns, rules: Vec::new(), from, until: from + lasting, by, reason };
+        Effect::Silence(Box::new(silence))
     }
 
     fn acknowledge(&mut self, mut alerts: Vec<Acknowledgement>, lasting: Seconds, reason: &str) -> Effect {
@@ -249,6 +274,10 @@ impl App {
             (Answer::Typing, question) => self.overlay = Some(Overlay::Prompt(question, input)),
             (Answer::Given, Question::Acknowledge(alerts)) => match time_and_reason(&text) {
                 Ok((lasting, reason)) => return Some(self.acknowledge(alerts, lasting, reason)),
+                Err(reason) => self.say(reason),
+            },
+            (Answer::Given, Question::Silence(ids)) => match time_and_reason(&text) {
+                Ok((lasting, reason)) => return Some(self.silence(ids, lasting, reason)),
                 Err(reason) => self.say(reason),
             },
             (Answer::Given, Question::Note) if !text.is_empty() => {

@@ -15,8 +15,8 @@ use super::{
     widgets,
 };
 use crate::{
-    digest::{Digest, ErrorLog},
-    model::{Acknowledgement, Acknowledgements, Failure, Focus, ResourceId, Text, Time},
+    digest::{Digest, Entry, ErrorLog},
+    model::{Acknowledgement, Acknowledgements, Cover, Failure, Focus, ResourceId, Silence, Text, Time},
     rules::Clause,
 };
 
@@ -28,6 +28,8 @@ pub enum Effect {
     Copy(String),
     Note(Text),
     Acknowledge(Vec<Acknowledgement>),
+    /// It has no id yet.
+    Silence(Box<Silence>),
     MfaCode(String),
     Errors(ErrorRequest),
     /// Watch this profile or Region too, unless it is watched already.
@@ -89,8 +91,8 @@ impl App {
         self.refresh();
     }
 
-    pub fn acknowledgements(&self) -> &Acknowledgements {
-        &self.view.acknowledgements
+    pub fn cover(&self, entry: &Entry) -> Option<Cover> {
+        self.view.cover_in(&self.latest.snapshot.quiet, entry)
     }
 
     pub fn set_acknowledgements(&mut self, acknowledgements: Acknowledgements) {

@@ -57,6 +57,7 @@ actions! {
     Compare: "v", "compare", "yesterday, or last week";
     MoreCharts: "tab", "charts", "show the next charts";
     Acknowledge: "a", "ack", "acknowledge, or undo that";
+    Silence: "S", "silence", "silence, for planned work";
     Note: "n", "note", "note on the timeline";
     CopyCommand: "c", "copy", "copy the advice's command";
     CopySummary: "y", "summary", "copy a summary for chat";

@@ -30,6 +30,8 @@ pub enum Question {
     Note,
     MfaCode,
     Acknowledge(Vec<Acknowledgement>),
+    /// The ids of what is to be silenced.
+    Silence(Vec<Text>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -132,6 +134,7 @@ fn prompt(view: &View, question: &Question, input: &Input, area: Rect, buffer: &
     let label = match question {
         Question::Filter => " filter: ",
         Question::Target => " profile or Region (+ adds it): ",
+        Question::Silence(_) => " silence for (1h unless given), and why: ",
         Question::Note => " note: ",
         Question::MfaCode => " MFA code: ",
         Question::Acknowledge(_) => " acknowledge for (1h unless given), and why: ",

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use super::{Ink, Keys, Theme};
 use crate::{
     digest::{Digest, Entry},
-    model::{Acknowledgements, MINUTE, Resource, ResourceId, Seconds, State, Text, Time, Zone},
+    model::{Acknowledgements, Cover, Finding, MINUTE, Quiet, Resource, ResourceId, Seconds, State, Text, Time, Zone},
     rules::{Clause, Policies, Policy},
 };
 
@@ -100,8 +100,20 @@ impl View {
         self.now.floor(step) + step
     }
 
-    /// Until when all of an entry's alerts are acknowledged, if they are.
-    pub fn acknowledged(&self, entry: &Entry) -> Option<Time> {
-        self.acknowledgements.cover(entry.alerts().map(|cited| (&cited.resource.id, cited.finding)), self.now)
+    /// What keeps an entry quiet. The user's own acknowledgements count at once, and in a replay too.
+    pub fn cover(&self, entry: &Entry) -> Option<Cover> {
+        self.cover_in(&self.digest.snapshot.quiet, entry)
+    }
+
+    pub(super) fn cover_in(&self, quiet: &Quiet, entry: &Entry) -> Option<Cover> {
+        let of = |resource: &Resource, alert: &Finding| {
+            quiet.of(resource, alert, self.now).or_else(|| self.acknowledgements.of(resource, alert, self.now))
+        };
+        entry.cover(of, quiet)
+    }
+
+    /// Whether an entry is in trouble that somebody has seen or planned.
+    pub fn is_covered(&self, entry: &Entry) -> bool {
+        entry.state.is_trouble() && self.cover(entry).is_some()
     }
 }

@@ -53,6 +53,8 @@ async fn what_is_acknowledged_is_quiet_until_that_runs_out() {
     let acknowledge = |name, rule| Acknowledgement {
         resource: sim::id(Kind::Queue, name),
         rule,
+        part: None,
+        given_at: None,
         severity: Severity::Critical,
         until: (START + 3 * HOUR).into(),
         by: Some("oncall".into()),

@@ -10,41 +10,80 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use sha1::{Digest, Sha1};
 
 use super::ledger::{Ledger, Receipts};
-use crate::config::store;
+use crate::config::store::{self, Stored};
 
 /// A holder that is suspended or blind stops renewing its claim, and loses it after this long to one that can see.
 const LEASE: Duration = Duration::from_mins(1);
 
+const RECEIPTS: &str = "sent.json";
+
 pub struct Claim {
     path: PathBuf,
     lock: File,
+    /// Where a damaged file was moved to.
+    pub set_aside: Option<PathBuf>,
+}
+
+/// Short, and of no use for finding the text.
+pub fn hash(text: &str) -> String {
+    format!("{:016x}", Sha1::digest(text).iter().take(8).fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+}
+
+/// A damaged file is set aside, so that it neither stops the paging nor is lost.
+fn load<T: Stored>(path: &Path, set_aside: &mut Option<PathBuf>) -> Result<T> {
+    match store::load(path) {
+        Err(error) if error.is_damaged => {
+            std::fs::rename(path, set_aside.insert(path.with_extension("damaged")))?;
+            Ok(T::default())
+        }
+        loaded => Ok(loaded?),
+    }
+}
+
+/// Takes over the ledger that the same route had in these places under another selection, unless that is in use.
+fn adopt(path: &Path, route: &str, places: &BTreeSet<String>) -> Option<()> {
+    let others = path.parent()?.read_dir().ok()?.flatten().map(|entry| entry.path());
+    others.filter(|other| other.extension() == path.extension()).find_map(|other| {
+        let ledger = store::load::<Ledger>(&other).ok()?;
+        let is_heir = ledger.route.as_deref() == Some(route) && !ledger.places.is_disjoint(places);
+        let old = Claim { lock: is_heir.then(|| lock(&other, false))?.ok()??, path: other, set_aside: None };
+        let _ = std::fs::rename(old.receipts(), path.with_extension(RECEIPTS));
+        std::fs::rename(&old.path, path).ok()
+    })
 }
 
 impl Claim {
     /// `None` while another process has it. The same watch with other credentials is another's, and gets the next number.
-    pub fn take(stem: &Path, places: &BTreeSet<String>, can_see: bool) -> Result<Option<(Self, Ledger)>> {
-        let mut number = 1;
+    pub fn take(
+        stem: &Path,
+        route: Option<&str>,
+        places: &BTreeSet<String>,
+        can_see: bool,
+    ) -> Result<Option<(Self, Ledger)>> {
+        let (mut number, mut set_aside) = (1, None);
         let path = loop {
             let path = PathBuf::from(format!("{}-{number}.json", stem.display()));
-            let theirs = store::load::<Ledger>(&path)?.places;
+            let theirs = load::<Ledger>(&path, &mut set_aside)?.places;
             if theirs.is_empty() || places.is_empty() || !theirs.is_disjoint(places) {
                 break path;
             }
             number += 1;
         };
         let Some(lock) = lock(&path, can_see).with_context(|| path.display().to_string())? else { return Ok(None) };
-        let claim = Self { path, lock };
-        let (mut ledger, Receipts { delivered }) =
-            (store::load::<Ledger>(&claim.path)?, store::load(&claim.receipts())?);
+        route.filter(|_| !path.exists()).and_then(|route| adopt(&path, route, places));
+        let mut ledger: Ledger = load(&path, &mut set_aside)?;
+        let Receipts { delivered } = load(&path.with_extension(RECEIPTS), &mut set_aside)?;
         ledger.outbox.messages.retain(|message| !delivered.contains(&message.number));
         ledger.outbox.next = delivered.last().map_or(0, |last| last.saturating_add(1)).max(ledger.outbox.next);
-        Ok(Some((claim, ledger)))
+        ledger.route = route.map(String::from);
+        Ok(Some((Self { path, lock, set_aside }, ledger)))
     }
 
     fn receipts(&self) -> PathBuf {
-        self.path.with_extension("sent.json")
+        self.path.with_extension(RECEIPTS)
     }
 
     fn is_held(&self) -> bool {
@@ -88,7 +127,7 @@ mod tests {
 
     fn take(stem: &Path, place: &str, can_see: bool) -> Option<Claim> {
         let places = BTreeSet::from([place.to_owned()]);
-        let (claim, ledger) = Claim::take(stem, &places, can_see).unwrap()?;
+        let (claim, ledger) = Claim::take(stem, Some("route"), &places, can_see).unwrap()?;
         claim.save(&Ledger { places, ..ledger }).unwrap();
         Some(claim)
     }
@@ -105,6 +144,26 @@ mod tests {
     }
 
     #[test]
+    fn a_changed_selection_takes_over_only_a_ledger_that_is_not_in_use() {
+        let folder = tempfile::tempdir().unwrap();
+        let first = take(&folder.path().join("all"), "prod", true).unwrap();
+        let _beside = take(&folder.path().join("beside"), "prod", true);
+        let path = first.path.clone();
+        assert!(path.exists());
+        drop(first);
+        assert!(take(&folder.path().join("dev"), "dev", true).is_some() && path.exists());
+        assert!(take(&folder.path().join("narrowed"), "prod", true).is_some() && !path.exists());
+    }
+
+    #[test]
+    fn a_damaged_ledger_is_set_aside_once() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("watch-1.json"), "{\"version\": 1, \"pa").unwrap();
+        let set_aside = || take(&folder.path().join("watch"), "prod", true).unwrap().set_aside;
+        assert_eq!([set_aside(), set_aside()], [Some(folder.path().join("watch-1.damaged")), None]);
+    }
+
+    #[test]
     fn the_first_format_opens_whole() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("watch-1.json"), include_str!("../../../tests/fixtures/ledger-v1.json"))
@@ -114,7 +173,7 @@ mod tests {
             include_str!("../../../tests/fixtures/ledger-v1.sent.json"),
         )
         .unwrap();
-        let (_, ledger) = Claim::take(&folder.path().join("watch"), &BTreeSet::new(), true).unwrap().unwrap();
+        let (_, ledger) = Claim::take(&folder.path().join("watch"), None, &BTreeSet::new(), true).unwrap().unwrap();
         let sizes = [
             ledger.alerts.len(),
             ledger.pages.len(),

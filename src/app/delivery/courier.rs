@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
 use futures_util::future::{BoxFuture, OptionFuture};
-use sha1::{Digest, Sha1};
 use tokio::{
     sync::{mpsc, watch},
     task::spawn_blocking,
@@ -13,7 +12,7 @@ use tokio::{
 
 use super::{
     News, Situation, Store, View, Warn,
-    claim::Claim,
+    claim::{Claim, hash},
     destination::{Destination, Failure},
     ledger::{Ledger, Receipts},
     lines,
@@ -21,29 +20,32 @@ use super::{
     pages::{Arrivals, Pager},
     retries::Retries,
 };
-use crate::{
-    config::acknowledgements,
-    model::{Acknowledgements, Fact, Seconds, Snapshot, Target, units::plural},
-};
+use crate::model::{Extent, Fact, MINUTE, Seconds, Snapshot, Target, Time, units::plural};
 
 /// How long the accounts, which choose the ledger, are waited for.
 const ACCOUNTS_WAIT: Seconds = 10;
 /// How many deliveries are noted before the ledger is written again without them.
 const MOST_RECEIPTS: usize = 256;
+/// How often a ledger that cannot be opened is tried again.
+const REOPEN_EVERY: Seconds = MINUTE;
 const SAVING: &str = "saving alerts";
 
 enum Role {
     /// No ledger has been opened yet, or another process has it.
     StandingBy,
     Holding(Arc<Claim>),
-    /// The ledger cannot be opened. Sending matters more than remembering.
-    Unsaved,
+    /// The ledger could not be opened at that time. Sending matters more than remembering.
+    Unsaved(Time),
 }
 
 pub struct Courier {
     folder: Option<PathBuf>,
     /// The start of the ledger's name.
     stem: String,
+    /// See [`Ledger::route`].
+    route: String,
+    /// How many facts have been sent to the engine, which must take them in before pages are compared with it.
+    recalls: usize,
     role: Role,
     ledger: Ledger,
     is_saved: bool,
@@ -72,10 +74,11 @@ fn places(snapshot: &Snapshot) -> BTreeSet<String> {
 
 impl Courier {
     pub fn new(store: &Store, identity: &str, recalled: mpsc::UnboundedSender<Fact>, warn: Warn) -> Self {
-        let hash = Sha1::digest(format!("{}\n{identity}", store.watch));
         Self {
             folder: store.folder.clone(),
-            stem: format!("{:016x}", hash.iter().take(8).fold(0, |sum, &byte| sum << 8 | u64::from(byte))),
+            stem: hash(&format!("{} {}\n{identity}", store.configuration, store.selection)),
+            route: hash(&format!("{}\n{identity}", store.configuration)),
+            recalls: 0,
             role: Role::StandingBy,
             ledger: Ledger::default(),
             is_saved: true,
@@ -121,9 +124,8 @@ impl Courier {
     }
 
     async fn follow(&mut self, view: &View, news: &[News]) {
-        self.keep_role(&view.snapshot).await;
-        let acknowledgements = self.acknowledgements(&view.snapshot, news).await;
-        let situation = Situation { view, news, acknowledgements: &acknowledgements };
+        self.keep_role(view).await;
+        let situation = Situation { view, news };
         let (before, places) = (self.ledger.outbox.next, places(&view.snapshot));
         let mut has_changed = !places.is_subset(&self.ledger.places);
         self.ledger.places.extend(places);
@@ -131,8 +133,9 @@ impl Courier {
             (Destination::Command(_), Role::StandingBy) => lines::follow_notes(&mut self.ledger, &situation),
             (Destination::Command(_), _) => lines::follow(&mut self.ledger, &situation),
             (Destination::Service(..), Role::StandingBy) => {}
+            (Destination::Service(..), _) if view.recalled < self.recalls => {}
             (Destination::Service(poster, routes), _) => {
-                let pager = Pager { poster, routes, situation: &situation, blind_key: &format!("blind-{}", self.stem) };
+                let pager = Pager { poster, routes, view, blind_key: &format!("blind-{}", self.stem) };
                 has_changed |= pager.follow(&mut self.ledger, &mut self.arrivals);
             }
         }
@@ -142,52 +145,71 @@ impl Courier {
         }
     }
 
-    async fn keep_role(&mut self, snapshot: &Snapshot) {
-        let (can_see, places) = (!snapshot.is_blind(snapshot.now), places(snapshot));
+    async fn keep_role(&mut self, view: &View) {
+        let (snapshot, now) = (&view.snapshot, view.snapshot.now);
+        let (can_see, places) = (!snapshot.is_blind(now), places(snapshot));
         if let Role::Holding(claim) = &self.role {
             let claim = Arc::clone(claim);
             if !on_disk(move || Ok(claim.renew(can_see))).await.unwrap_or(true) {
-                self.ledger.outbox.messages.clear();
-                self.role = Role::StandingBy;
+                self.stand_by(Extent::None);
+            } else if !places.is_empty() && !self.ledger.places.is_empty() && places.is_disjoint(&self.ledger.places) {
+                self.give_back().await;
             }
         }
-        let is_early = places.is_empty() && snapshot.has_watched_under(ACCOUNTS_WAIT, snapshot.now);
-        if is_early || !matches!(self.role, Role::StandingBy) {
+        let wants_ledger = match self.role {
+            Role::StandingBy => !places.is_empty() || !snapshot.has_watched_under(ACCOUNTS_WAIT, now),
+            Role::Unsaved(at) => now - at >= REOPEN_EVERY,
+            Role::Holding(_) => false,
+        };
+        if !wants_ledger {
             return;
         }
         let stem = self.folder.as_ref().map(|folder| folder.join("alerts").join(&self.stem));
-        match on_disk(move || Claim::take(&stem.context("there is no home folder")?, &places, can_see)).await {
+        let route = matches!(view.destination, Destination::Service(..)).then(|| self.route.clone());
+        let take = move || Claim::take(&stem.context("there is no home folder")?, route.as_deref(), &places, can_see);
+        match on_disk(take).await {
             Ok(None) => {}
-            Ok(Some((claim, ledger))) => {
-                let unsent = std::mem::replace(&mut self.ledger, ledger).outbox;
-                // No number is used twice, for an attempt may be under way.
-                self.ledger.outbox.next = self.ledger.outbox.next.max(unsent.next);
-                unsent.messages.into_iter().for_each(|it| self.ledger.outbox.push(it.key, it.at, it.body));
-                self.ledger.recall().into_iter().for_each(|fact| drop(self.recalled.send(fact)));
-                (self.role, self.is_saved) = (Role::Holding(Arc::new(claim)), false);
-            }
+            Ok(Some((claim, ledger))) => self.hold(claim, ledger),
             Err(error) => {
-                self.role = Role::Unsaved;
+                self.role = Role::Unsaved(now);
                 self.show_saving(Err(error));
             }
         }
     }
 
-    /// A file that cannot be read acknowledges nothing.
-    async fn acknowledgements(&self, snapshot: &Snapshot, news: &[News]) -> Acknowledgements {
-        let Some(folder) = self.folder.as_ref().filter(|_| !news.is_empty() || !snapshot.incidents.is_empty()) else {
-            return Acknowledgements::default();
-        };
-        let (path, now, events): (_, _, Vec<_>) =
-            (folder.join(acknowledgements::FILE), snapshot.now, news.iter().map(|it| it.event.clone()).collect());
-        let read = move || {
-            let mut all = acknowledgements::load(&path)?;
-            let ended = all.ended_by(events.iter(), now);
-            all.apply(&ended, now);
-            let _ = (!ended.is_empty()).then(|| acknowledgements::save(&path, &ended, now));
-            Ok(all)
-        };
-        on_disk(read).await.unwrap_or_default()
+    /// Takes up a ledger, with whatever has been told without one.
+    fn hold(&mut self, claim: Claim, ledger: Ledger) {
+        for fact in ledger.recall() {
+            self.recalls += usize::from(self.recalled.send(fact).is_ok());
+        }
+        let Ledger { outbox, pages, alerts, blindness, .. } = std::mem::replace(&mut self.ledger, ledger);
+        // No number is used twice, for an attempt may be under way.
+        self.ledger.outbox.next = self.ledger.outbox.next.max(outbox.next);
+        outbox.messages.into_iter().for_each(|it| self.ledger.outbox.push(it.key, it.at, it.body));
+        self.ledger.pages.retain(|old| pages.iter().all(|page| page.key != old.key));
+        self.ledger.pages.splice(..0, pages);
+        self.ledger.alerts.extend(alerts);
+        self.ledger.blindness = self.ledger.blindness.max(blindness);
+        if let Some(path) = &claim.set_aside {
+            (self.warn)(
+                "a ledger",
+                Some(format!("a damaged ledger was moved to {}; what stands is sent again", path.display())),
+            );
+        }
+        (self.role, self.is_saved) = (Role::Holding(Arc::new(claim)), false);
+    }
+
+    /// A ledger that was taken before the accounts were known has turned out to be another's, whose pages must stay.
+    async fn give_back(&mut self) {
+        let blindness = std::mem::take(&mut self.ledger.blindness);
+        self.save().await;
+        self.stand_by(blindness);
+    }
+
+    fn stand_by(&mut self, blindness: Extent) {
+        let next = self.ledger.outbox.next;
+        (self.ledger, self.role) = (Ledger { blindness, ..Ledger::default() }, Role::StandingBy);
+        self.ledger.outbox.next = next;
     }
 
     async fn settle(&mut self, number: u64, outcome: Result<(), Failure>, view: &View) {
@@ -196,8 +218,8 @@ impl Courier {
         if let Err(failure) = outcome {
             let (name, waiting, message) =
                 (view.destination.name(), plural(outbox.messages.len(), "message"), &mut outbox.messages[index]);
-            self.retries.fail(message, &failure, now, spacing);
-            let is_given_up = message.was_refused && view.snapshot.now - message.at >= GIVEN_UP_AFTER;
+            self.retries.fail(message, &failure, now);
+            let is_given_up = message.refusals > 0 && view.snapshot.now - message.at >= GIVEN_UP_AFTER;
             let fate = if is_given_up {
                 "a message that was refused for a week is given up".into()
             } else {
@@ -211,7 +233,7 @@ impl Courier {
             self.retries.succeed(now + spacing);
         }
         self.ledger.outbox.messages.remove(index);
-        if !self.ledger.outbox.messages.iter().any(|message| message.was_refused) {
+        if !self.ledger.outbox.messages.iter().any(|message| message.refusals > 0) {
             self.show(None);
         }
         self.receipts.delivered.insert(number);

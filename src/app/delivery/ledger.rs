@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{outbox::Outbox, pages::OpenPage};
+use super::{outbox::Outbox, reconcile::OpenPage};
 use crate::{
     config::store::Stored,
     model::{
@@ -47,6 +47,14 @@ pub struct Ledger {
     #[serde(with = "stored::via::<stored::Extent>")]
     pub blindness: Extent,
     pub blindness_told_at: Time,
+    #[serde(default)]
+    pub chores_told_at: Time,
+    /// A hash of the route's secrets, by which a new key is noticed.
+    #[serde(default)]
+    pub secret: Option<String>,
+    /// A hash of the configuration's path and the route's address, by which a changed selection finds this ledger.
+    #[serde(default)]
+    pub route: Option<String>,
     pub outbox: Outbox,
 }
 
@@ -91,10 +99,12 @@ impl Ledger {
     pub fn follow_blindness<'a>(
         &mut self,
         snapshot: &'a Snapshot,
-        at_least: Severity,
+        at_least: Option<Severity>,
     ) -> Option<(Change, &'a Blindness)> {
         let blindness = snapshot.blindness.as_ref()?;
-        let extent = Some(blindness.extent).filter(|extent| extent.severity() >= at_least).unwrap_or_default();
+        let extent = Some(blindness.extent)
+            .filter(|extent| at_least.is_some_and(|least| extent.severity() >= least))
+            .unwrap_or_default();
         let change = match (self.blindness, extent) {
             (Extent::None, Extent::None) => return None,
             (Extent::None, _) => Change::Raised,

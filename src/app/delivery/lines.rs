@@ -27,7 +27,7 @@ pub fn follow(ledger: &mut Ledger, situation: &Situation) {
     }
     // This finds what was raised while another process had the ledger, and what is no longer acknowledged.
     snapshot.alerts().for_each(|(id, alert)| tell(ledger, id, alert, None, situation));
-    if let Some((change, blindness)) = ledger.follow_blindness(snapshot, Severity::Warning) {
+    if let Some((change, blindness)) = ledger.follow_blindness(snapshot, Some(Severity::Warning)) {
         let event = blindness.event(snapshot.now);
         push(ledger, &if change == Change::Reminder { Event { change, ..event } } else { event }, situation);
     }
@@ -45,7 +45,8 @@ pub fn follow_notes(ledger: &mut Ledger, situation: &Situation) {
 fn tell(ledger: &mut Ledger, id: &ResourceId, alert: &Finding, occasion: Option<&Event>, situation: &Situation) {
     let (snapshot, key) = (&situation.view.snapshot, notice::alert_key(id, alert.key()));
     let at = occasion.map_or(snapshot.now, |event| event.at);
-    let is_wanted = alert.is_news() && situation.acknowledgements.of(id, alert, at).is_none();
+    let is_quiet = snapshot.get(id).is_some_and(|resource| snapshot.quiet.of(resource, alert, at).is_some());
+    let is_wanted = alert.is_news() && !is_quiet;
     let change = match ledger.alerts.get(&key) {
         _ if !ledger.outbox.has_room() => return,
         Some(told) if told.finding.severity > alert.severity => Change::Eased,

@@ -11,6 +11,7 @@ mod lines;
 mod outbox;
 mod pages;
 mod post;
+mod reconcile;
 mod retries;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
@@ -24,7 +25,7 @@ use super::{Sink, Warn};
 use crate::{
     config::Config,
     engine::Engine,
-    model::{Acknowledgements, Event, Fact, Finding, Mode, Observation, Seconds, Snapshot, Time, Zone},
+    model::{Event, Fact, Finding, Mode, Observation, ResourceId, Seconds, Snapshot, Time, Zone},
     rules::Policies,
 };
 
@@ -44,22 +45,27 @@ struct View {
     policies: Arc<Policies>,
     zone: Zone,
     destination: Destination,
+    /// The resources that have alerts from an earlier run, and have not appeared yet.
+    awaited: Arc<[ResourceId]>,
+    /// How many facts from this destination's ledger the engine has taken in.
+    recalled: usize,
 }
 
 /// All that decides what a destination is told next.
 struct Situation<'a> {
     view: &'a View,
     news: &'a [News],
-    acknowledgements: &'a Acknowledgements,
 }
 
-/// Where one watch keeps its ledgers. Processes that agree on both fields take turns.
+/// Where one watch keeps its ledgers. Processes that agree on all of it take turns.
 #[derive(Clone)]
 pub struct Store {
     /// The state folder, if there is one.
     pub folder: Option<PathBuf>,
-    /// What tells this watch from the user's others.
-    pub watch: String,
+    /// The path of the configuration file.
+    pub configuration: String,
+    /// What the command line chose to watch.
+    pub selection: String,
 }
 
 /// The way to one courier. Dropping it ends that.
@@ -67,6 +73,8 @@ struct Link {
     destination: Destination,
     views: watch::Sender<Option<View>>,
     news: mpsc::UnboundedSender<News>,
+    recalls: mpsc::UnboundedReceiver<Fact>,
+    recalled: usize,
 }
 
 pub struct Notifier {
@@ -75,7 +83,6 @@ pub struct Notifier {
     zone: Zone,
     /// By their destinations' identities.
     links: BTreeMap<String, Link>,
-    recalled: (mpsc::UnboundedSender<Fact>, mpsc::UnboundedReceiver<Fact>),
     news: Vec<News>,
     shown_at: Option<Time>,
     warn: Warn,
@@ -89,7 +96,6 @@ impl Notifier {
             has_routes,
             zone: config.zone,
             links: BTreeMap::new(),
-            recalled: mpsc::unbounded_channel(),
             news: Vec::new(),
             shown_at: None,
             warn,
@@ -107,13 +113,17 @@ impl Notifier {
                 Link { destination, ..link }
             } else {
                 let ((views, shown), (news, heard)) = (watch::channel(None), mpsc::unbounded_channel());
-                tokio::spawn(
-                    Courier::new(&self.store, &identity, self.recalled.0.clone(), Arc::clone(&self.warn))
-                        .run(shown, heard),
-                );
-                Link { destination, views, news }
+                let (recall, recalls) = mpsc::unbounded_channel();
+                tokio::spawn(Courier::new(&self.store, &identity, recall, Arc::clone(&self.warn)).run(shown, heard));
+                Link { destination, views, news, recalls, recalled: 0 }
             };
             self.links.insert(identity, link);
+        }
+        // An address whose routes were removed is kept with none, so that its pages are closed.
+        for (identity, link) in old {
+            if let Destination::Service(poster, _) = link.destination {
+                self.links.insert(identity, Link { destination: Destination::Service(poster, Vec::new()), ..link });
+            }
         }
         (self.zone, self.shown_at) = (config.zone, None);
         Ok(())
@@ -150,6 +160,7 @@ impl Sink for Notifier {
         }
         self.shown_at = Some(snapshot.now);
         let (snapshot, news) = (Arc::new(snapshot.clone()), std::mem::take(&mut self.news));
+        let awaited: Arc<[_]> = engine.awaited().cloned().collect();
         for link in self.links.values() {
             for news in &news {
                 let _ = link.news.send(news.clone());
@@ -159,6 +170,8 @@ impl Sink for Notifier {
                 policies: Arc::clone(engine.policies()),
                 zone: self.zone,
                 destination: link.destination.clone(),
+                awaited: Arc::clone(&awaited),
+                recalled: link.recalled,
             }));
         }
     }
@@ -170,6 +183,9 @@ impl Sink for Notifier {
     }
 
     fn recalled(&mut self) -> Option<Fact> {
-        self.recalled.1.try_recv().ok()
+        let (fact, link) = self.links.values_mut().find_map(|link| Some((link.recalls.try_recv().ok()?, link)))?;
+        link.recalled += 1;
+        self.shown_at = None;
+        Some(fact)
     }
 }

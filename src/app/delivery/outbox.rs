@@ -18,8 +18,9 @@ pub struct Message {
     pub key: String,
     pub at: Time,
     pub body: String,
+    /// How often it has been set aside.
     #[serde(skip)]
-    pub was_refused: bool,
+    pub refusals: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,7 +32,7 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn push(&mut self, key: String, at: Time, body: String) {
-        self.messages.push_back(Message { number: self.next, key, at, body, was_refused: false });
+        self.messages.push_back(Message { number: self.next, key, at, body, refusals: 0 });
         self.next += 1;
     }
 

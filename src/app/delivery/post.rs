@@ -29,13 +29,15 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 /// The bytes of an answer that are read.
 const ANSWER: usize = 4096;
 /// The length of the longest reason that is repeated.
-const REASON: usize = 60;
+const REASON: usize = 100;
 
 #[derive(Clone)]
 pub struct Poster {
     /// As in `route 2 (slack)`.
     pub name: String,
     pub(super) identity: String,
+    /// A hash of its URL and key.
+    pub(super) secret: String,
     service: Service,
     url: Uri,
     key: Option<String>,
@@ -61,11 +63,16 @@ impl Poster {
                     .proxy_config(ProxyConfig::from_env())
                     .build(),
             ),
+            secret: super::claim::hash(&format!("{url} {key:?}")),
             service: address.service,
             name,
             url,
             key,
         })
+    }
+
+    pub fn is_pager(&self) -> bool {
+        self.service == Service::PagerDuty
     }
 
     /// PagerDuty takes 120 events a minute for a key, and Slack one message a second.
@@ -139,15 +146,15 @@ impl Poster {
             .and_then(|answer| answer["errors"][0].as_str().map(String::from));
         let reason = listed.unwrap_or_else(|| String::from_utf8_lossy(answer).trim().into());
         let is_plain = (1..=REASON).contains(&reason.len())
-            && reason.chars().all(|c| c.is_ascii_alphabetic() || " _'".contains(c));
+            && reason.chars().all(|c| c.is_ascii_alphanumeric() || " _'().,".contains(c));
         let secrets = format!(
             "{}/{}",
             self.url.path_and_query().map_or("", |it| it.as_str()),
             self.key.as_deref().unwrap_or_default()
         );
-        let is_echo = secrets
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .any(|word| !word.is_empty() && reason.split([' ', '\'']).any(|own| own == word));
+        let is_echo = secrets.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
+            !word.is_empty() && reason.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|own| own == word)
+        });
         (is_plain && !is_echo).then_some(reason)
     }
 }

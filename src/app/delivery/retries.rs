@@ -11,10 +11,10 @@ use super::{
 
 /// The first and the longest wait after a failure. Each is twice the last.
 const BACKOFF: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
-/// How long a command must have failed before the fault may be the line's, and the lines behind it get their turn.
+/// How long every attempt must have failed before the fault may be one message's, and those behind it get their turn.
 const PATIENCE: Duration = Duration::from_mins(1);
-/// PagerDuty and Slack ask that what they refuse is not sent again until something has been mended.
-const AFTER_REFUSAL: Duration = Duration::from_hours(1);
+/// The longest wait before a message that was refused is offered again. A refusal can pass, as during a deploy.
+const AFTER_REFUSAL: Duration = Duration::from_mins(5);
 
 pub struct Retries {
     not_before: Instant,
@@ -47,19 +47,19 @@ impl Retries {
         (self.not_before, self.failing) = (not_before, None);
     }
 
-    pub fn fail(&mut self, message: &mut Message, failure: &Failure, now: Instant, spacing: Duration) {
+    pub fn fail(&mut self, message: &mut Message, failure: &Failure, now: Instant) {
         let (since, backoff) =
             self.failing.map_or((now, BACKOFF.0), |(since, last)| (since, (last * 2).min(BACKOFF.1)));
         self.failing = Some((since, backoff));
         let round = match failure {
-            Failure::Refused(_) => AFTER_REFUSAL,
-            Failure::Unclear(_) if message.was_refused || now - since >= PATIENCE => BACKOFF.1,
-            Failure::Unclear(_) | Failure::Unavailable(_, None) => return self.not_before = now + backoff,
             Failure::Unavailable(_, Some(asked)) => return self.not_before = now + backoff.max(*asked),
+            Failure::Refused(_) => BACKOFF.1.saturating_mul(message.refusals.saturating_add(1)).min(AFTER_REFUSAL),
+            _ if message.refusals > 0 || now - since >= PATIENCE => BACKOFF.1,
+            _ => return self.not_before = now + backoff,
         };
-        message.was_refused = true;
+        message.refusals = message.refusals.saturating_add(1);
         self.set_aside.insert(message.key.clone());
-        (self.not_before, self.next_round) = (now + spacing, now + round);
+        (self.not_before, self.next_round) = (now + BACKOFF.0, now + round);
     }
 }
 
@@ -79,7 +79,7 @@ mod tests {
             log.push((second, message.body.clone()));
             retries.begin(message);
             if let Some(failure) = answer(second, &message.body) {
-                retries.fail(&mut outbox.messages[index], &failure, at, Duration::ZERO);
+                retries.fail(&mut outbox.messages[index], &failure, at);
             } else {
                 outbox.messages.remove(index);
                 retries.succeed(at);
@@ -96,7 +96,7 @@ mod tests {
     fn an_outage_is_waited_out_in_order() {
         let log =
             attempts(&["a", "b"], 99, |second, _| (second < 70).then(|| Failure::Unavailable(String::new(), None)));
-        assert_eq!(told(&log), "a@0 a@1 a@3 a@7 a@15 a@31 a@61 a@91 b@91");
+        assert_eq!(told(&log), "a@0 a@1 a@3 a@7 a@15 a@31 a@61 b@62 a@92 b@92");
     }
 
     #[test]
@@ -109,12 +109,12 @@ mod tests {
     #[test]
     fn a_refused_message_holds_up_only_its_own_kind() {
         let refuse = |second, body: &str| (body == "a1" && second == 0).then(|| Failure::Refused(String::new()));
-        assert_eq!(told(&attempts(&["a1", "a2", "b"], 99, refuse)), "a1@0 b@0 a1@3600 a2@3600");
+        assert_eq!(told(&attempts(&["a1", "a2", "b"], 99, refuse)), "a1@0 b@1 a1@30 a2@30");
     }
 
     #[test]
-    fn a_line_that_a_command_always_fails_on_does_not_end_the_paging() {
-        let log = attempts(&["a", "b"], 10, |_, body| (body == "a").then(|| Failure::Unclear(String::new())));
-        assert_eq!(told(&log[6..]), "a@61 b@61 a@91 a@121");
+    fn a_message_that_always_fails_does_not_end_the_paging() {
+        let log = attempts(&["a", "b"], 10, |_, body| (body == "a").then(|| Failure::Unavailable(String::new(), None)));
+        assert_eq!(told(&log[6..]), "a@61 b@62 a@91 a@121");
     }
 }

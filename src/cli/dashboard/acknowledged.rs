@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use crate::{
-    cli::edits::Edits,
-    config::acknowledgements,
-    model::{Acknowledgement, Mode, Snapshot, Time},
+    config::{acknowledgements, edits::Edits, silences},
+    model::{Acknowledgement, Mode, Silence, Snapshot, Time},
     ui::App,
 };
 
@@ -15,23 +14,14 @@ const TOPIC: &str = "acknowledgements";
 pub struct Acknowledged {
     /// None until the feed is known to be real.
     store: Option<(PathBuf, Edits)>,
-    events_seen: usize,
 }
 
 impl Acknowledged {
-    /// Loads the stored ones, and ends each when its finding resolves, so that a relapse is news.
+    /// Loads the stored ones, once the feed is known to be real.
     pub fn keep(&mut self, snapshot: &Snapshot, app: &mut App) {
         if self.store.is_none() && snapshot.mode == Mode::Live {
             self.store = acknowledgements::default_path().map(|path| (path.clone(), Edits::new(&[path])));
             self.load(app);
-        }
-        let new = snapshot.timeline.after(std::mem::replace(&mut self.events_seen, snapshot.timeline.total()));
-        let ended = app.acknowledgements().ended_by(new, snapshot.now);
-        if !ended.is_empty() {
-            let mut kept = app.acknowledgements().clone();
-            kept.apply(&ended, snapshot.now);
-            app.set_acknowledgements(kept);
-            self.save(&ended, snapshot.now, app);
         }
     }
 
@@ -45,6 +35,12 @@ impl Acknowledged {
     pub fn save(&self, changes: &[Acknowledgement], now: Time, app: &mut App) {
         let failure = self.store.as_ref().and_then(|(path, _)| acknowledgements::save(path, changes, now).err());
         app.warn(TOPIC, failure.map(|error| format!("acknowledgements will not survive a restart: {error}")));
+    }
+
+    pub fn save_silence(&self, silence: &Silence, now: Time, app: &mut App) {
+        let path = silences::paths().into_iter().next().filter(|_| self.store.is_some());
+        let failure = path.and_then(|path| silences::save(&path, silence.clone(), now).err());
+        app.warn("silences", failure.map(|error| format!("only this dashboard has the silence: {error}")));
     }
 
     fn load(&self, app: &mut App) {

@@ -16,13 +16,11 @@ pub struct Announcer {
 }
 
 impl Announcer {
-    /// Announces each row once as it turns critical, unless it is acknowledged or outside the filter.
+    /// Announces each row once as it turns critical, unless it is acknowledged, silenced or outside the filter.
     pub fn announce(&mut self, whole: &Digest, app: &mut App, notify: &Notify) -> io::Result<()> {
-        let (digest, acknowledgements, mut obstacle) = (app.digest(), app.acknowledgements(), None);
+        let (digest, mut obstacle) = (app.digest(), None);
         let now = whole.snapshot.now;
-        let is_unseen = |entry: &&Entry| {
-            acknowledgements.cover(entry.alerts().map(|it| (&it.resource.id, it.finding)), now).is_none()
-        };
+        let is_unseen = |entry: &&Entry| app.cover(entry).is_none();
         let is_news = |entry: &&Entry| {
             self.critical.contains(&entry.resource.id) || entry.alerts().any(|it| it.finding.is_news())
         };

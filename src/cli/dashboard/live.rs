@@ -77,8 +77,9 @@ pub fn start(context: &Context, demo_speed: u8, inbox: &Inbox) -> Result<Live> {
     let notes = notes::default_path().filter(|_| setup.mode == Mode::Live);
     let earlier = notes.as_ref().map(|path| notes::load(path, &places(&connector), clock.now())).transpose();
     inbox.warn()(NOTES, earlier.as_ref().err().map(ToString::to_string));
+    let keeper = connect::keeper(&setup, inbox.warn());
     let session = inbox.start(background, || {
-        let mut session = Session::new(setup, Purpose::Watch, sinks);
+        let mut session = Session::new(setup, Purpose::Watch, sinks).keeping(keeper);
         earlier.into_iter().flatten().flatten().for_each(|note| session.observe(Fact::Noted(note.at, note.text)));
         Some(session)
     })?;
@@ -140,6 +141,7 @@ impl Feed for Live {
         match effect {
             Effect::Note(text) => self.note(text, app),
             Effect::Errors(request) => self.read_errors(request),
+            Effect::Silence(silence) => self.session.send(Command::Silence(silence)),
             Effect::Audit => self.session.send(Command::Audit),
             Effect::MfaCode(code) => {
                 if let Some(sign_in) = self.connector.sign_ins().find(|sign_in| sign_in.wants_code().is_some()) {

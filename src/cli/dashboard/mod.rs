@@ -23,7 +23,7 @@ use messages::{Inbox, Message};
 use super::{Context, args::StatusFormat, complain, status, targets::Wanted};
 use crate::{
     app::{Background, RecordingSink},
-    config::Config,
+    config::{self, Config, silences},
     digest::Digest,
     model::{Mode, Snapshot, Text, Time},
     ui::{App, Effect, Look, Terminal, desktop},
@@ -143,7 +143,7 @@ impl Dashboard {
                     Message::Continued => self.terminal.take_over().map(|()| None)?,
                     Message::Warning(topic, text) => {
                         if topic == RecordingSink::TOPIC {
-                            self.app.set_recording(false);
+                            self.app.set_recording(text.is_none());
                         }
                         self.app.warn(&topic, text);
                         None
@@ -173,6 +173,12 @@ impl Dashboard {
                     }
                     Some(Effect::Acknowledge(changes)) => {
                         self.acknowledged.save(&changes, self.feed.now(), &mut self.app);
+                    }
+                    Some(Effect::Silence(mut silence)) => {
+                        silence.id = silences::new_id(&silence.patterns, self.feed.now());
+                        self.acknowledged.save_silence(&silence, self.feed.now(), &mut self.app);
+                        self.app.say(format!("silenced; `queuewatch silence --end {}` ends that", silence.id));
+                        self.feed.perform(Effect::Silence(silence), &mut self.app);
                     }
                     Some(effect) => self.feed.perform(effect, &mut self.app),
                     None => {}
@@ -217,10 +223,7 @@ fn look(context: &Context) -> Look {
         zone: config.zone,
         keys: config.keys.clone(),
         policies: Arc::clone(&config.policies),
-        user: ["SUDO_USER", "USER", "LOGNAME"]
-            .into_iter()
-            .find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()))
-            .map(Text::from),
+        user: config::user(),
         budget_usd_per_day: config.spending.usd_per_day,
     }
 }

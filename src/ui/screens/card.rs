@@ -37,7 +37,7 @@ impl Card {
             .and_then(Group::lead)
             .filter(|_| entry.loss_in(view.now).is_none())
             .unwrap_or_else(|| entry.outlook(view.now))
-            + view.acknowledged(entry).map_or("", |_| " (acked)");
+            + &view.cover(entry).map(|cover| format!(" ({})", cover.word())).unwrap_or_default();
         Self {
             ink,
             badge: if is_stale { view.span("was", Ink::Muted) } else { cells::state(view, entry) },

@@ -84,7 +84,7 @@ pub fn in_flight(resource: &Resource) -> Option<f64> {
     resource.verdict.vitals.in_flight
 }
 
-/// A row's state, dimmed while it is loading or acknowledged.
+/// A row's state, dimmed while it is loading, kept quiet or a chore.
 pub fn state(view: &View, entry: &Entry) -> Span<'static> {
     if entry.is_loading() {
         return view.span("…", Ink::Muted);
@@ -92,13 +92,15 @@ pub fn state(view: &View, entry: &Entry) -> Span<'static> {
     if entry.pending().is_some() {
         return view.span(entry.badge(), Ink::Warning);
     }
-    view.acknowledged(entry)
-        .map_or_else(|| view.badge(entry.state), |_| view.span(entry.state.badge().to_lowercase(), Ink::Muted))
+    if view.is_covered(entry) || entry.is_chore() {
+        return view.span(entry.state.badge().to_lowercase(), Ink::Muted);
+    }
+    view.badge(entry.state)
 }
 
 /// The ink for a row's verdict.
 pub fn tone(view: &View, entry: &Entry) -> Ink {
-    let is_quiet = entry.state < State::Unknown || entry.is_loading() || view.acknowledged(entry).is_some();
+    let is_quiet = entry.state < State::Unknown || entry.is_loading() || view.is_covered(entry) || entry.is_chore();
     match entry.pending() {
         Some(_) => Ink::Warning,
         None if is_quiet => Ink::Muted,

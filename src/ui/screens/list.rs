@@ -21,6 +21,7 @@ use crate::{
 
 /// How long rows hold still after the cursor last moved.
 const STILL_FOR: Seconds = 5;
+const CHORES: &str = "chores";
 
 #[derive(Clone, Copy, Default, PartialEq, Display, EnumIter)]
 pub enum Order {
@@ -64,7 +65,7 @@ pub struct List {
     longest_name: usize,
     needed_name: usize,
     /// The ids of the incidents whose members are shown.
-    opened: HashSet<Text>,
+    opened: HashSet<String>,
 }
 
 impl List {
@@ -88,8 +89,11 @@ impl List {
         self.rows.get(index).map_or(Place::Alone, |row| row.2)
     }
 
-    fn incident_id(&self, entry: usize) -> Option<&Text> {
-        Some(&self.digest.snapshot.incidents.get(self.digest.entries[entry].incident?)?.id)
+    /// The id of the incident that an entry is folded into. All chores share one.
+    fn incident_id(&self, entry: usize) -> Option<&str> {
+        let entry = &self.digest.entries[entry];
+        let incident = || Some(self.digest.snapshot.incidents.get(entry.incident?)?.id.as_str());
+        entry.is_chore().then_some(CHORES).or_else(incident)
     }
 
     pub fn is_opened(&self, index: usize) -> bool {
@@ -99,7 +103,7 @@ impl List {
     /// Opens or closes the selected incident, if that is what the key does there.
     fn fold(&mut self, action: Action, view: &View) -> Option<()> {
         let (index, &Row(entry, _, place)) = (self.cursor.index, self.rows.get(self.cursor.index)?);
-        let id = self.incident_id(entry)?.clone();
+        let id = self.incident_id(entry)?.to_owned();
         match (action, place, self.is_opened(index)) {
             (Action::Open | Action::Right, Place::Head, false) => self.opened.insert(id),
             (Action::Open | Action::Left, Place::Head, true) | (Action::Left, Place::Member, _) => {
@@ -115,14 +119,13 @@ impl List {
 
     /// Gathers each incident of several rows under a head, where its worst row was.
     fn gathered(&self, rows: Vec<Row>) -> Vec<Row> {
-        let (incident, mut members) =
-            (|row: &Row| self.digest.entries[row.0].incident, HashMap::<usize, Vec<Row>>::new());
+        let (incident, mut members) = (|row: &Row| self.incident_id(row.0), HashMap::<&str, Vec<Row>>::new());
         rows.iter()
             .filter_map(|row| Some((incident(row)?, Row(row.0, None, Place::Member))))
             .for_each(|(index, row)| members.entry(index).or_default().push(row));
         let mut gathered = Vec::with_capacity(rows.len());
         for row in rows {
-            match incident(&row).map(|index| members.remove(&index)) {
+            match incident(&row).map(|index| members.remove(index)) {
                 Some(Some(members)) if members.len() > 1 => {
                     gathered.push(Row(row.0, None, Place::Head));
                     gathered.extend(
@@ -158,7 +161,9 @@ impl List {
         }
         let moved = self.cursor.act(action, self.rows.len());
         // Whatever is opened or acknowledged must still be the selection afterwards.
-        if moved || matches!(action, Action::Open | Action::Acknowledge | Action::Flow | Action::Errors) {
+        if moved
+            || matches!(action, Action::Open | Action::Acknowledge | Action::Silence | Action::Flow | Action::Errors)
+        {
             self.moved_at = Some(view.now);
         }
         moved
@@ -181,7 +186,8 @@ impl List {
                 self.rows.iter().rev().filter_map(carry).zip((0..self.rows.len()).rev()).collect();
             rows.sort_by_cached_key(|row| places.get(row).copied().unwrap_or(usize::MAX));
         }
-        self.opened.retain(|id| view.digest.snapshot.incidents.iter().any(|incident| incident.id == *id));
+        self.opened
+            .retain(|id| id == CHORES || view.digest.snapshot.incidents.iter().any(|incident| *incident.id == **id));
         if self.signal.is_none() && self.order == Order::Worst {
             rows = self.gathered(rows);
         }
@@ -190,9 +196,7 @@ impl List {
         let found = selected.and_then(|(Row(entry, gauge, _), place)| {
             let own = rows.iter().position(|row| (row.0, row.1) == (entry, gauge) && row.2 != Place::Head);
             let head = || {
-                rows.iter().position(|row| {
-                    row.2 == Place::Head && view.digest.entries[row.0].incident == view.digest.entries[entry].incident
-                })
+                rows.iter().position(|row| row.2 == Place::Head && self.incident_id(row.0) == self.incident_id(entry))
             };
             if place == Place::Head { head().or(own) } else { own.or_else(head) }
         });
@@ -243,7 +247,7 @@ impl List {
             }),
             Order::Worst => rows.sort_by_cached_key(|&Row(index, ..)| {
                 let (state, loss, is_plain) = digest.entries[index].rank(view.now);
-                (state, view.acknowledged(&digest.entries[index]).is_some(), loss, is_plain)
+                (state, view.is_covered(&digest.entries[index]), loss, is_plain)
             }),
             Order::Age => rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.verdict.vitals.age)),
             Order::Waiting => rows.sort_by_cached_key(|row| descending(digest.entries[row.0].resource.waiting())),

@@ -197,6 +197,9 @@ impl Overview {
         ];
         let cells = |index| match (self.group_at(view, index), self.list.get(index)) {
             (Some(group), _) => rows::head(view, &group, self.list.is_opened(index)),
+            (None, Some((first, _))) if self.list.place(index) == Place::Head => {
+                rows::chores(view, first, self.list.is_opened(index))
+            }
             (None, entry) => entry
                 .map(|(entry, _)| rows::row(view, entry, self.list.place(index) == Place::Member))
                 .unwrap_or_default(),

@@ -5,7 +5,10 @@ use ratatui::text::Span;
 use super::cells;
 use crate::{
     digest::{self, Entry, Group},
-    model::{Freshness, HOUR, Kind, Metric, units::duration},
+    model::{
+        Freshness, HOUR, Kind, Metric,
+        units::{duration, plural, roughly},
+    },
     ui::{Ink, view::View, widgets},
 };
 
@@ -13,14 +16,16 @@ pub const TREND_WIDTH: u16 = 12;
 
 /// An incident's row. In place of numbers it says what is suspected, and whose the members are.
 pub fn head(view: &View, group: &Group, is_opened: bool) -> Vec<Span<'static>> {
-    let (worst, is_seen) = (group.worst(), group.rows.iter().all(|entry| view.acknowledged(entry).is_some()));
+    let (worst, is_seen) = (group.worst(), group.rows.iter().all(|entry| view.is_covered(entry)));
     let (badge, tone) = if is_seen {
         (cells::state(view, worst), Ink::Muted)
     } else {
         (view.badge(group.state()), group.state().into())
     };
-    let words: Vec<_> = is_seen
-        .then(|| "acked".into())
+    let words: Vec<_> = view
+        .cover(worst)
+        .filter(|_| is_seen)
+        .map(|cover| cover.word().into())
         .into_iter()
         .chain(group.lead())
         .chain([group.title(&view.look.policies)])
@@ -39,11 +44,31 @@ pub fn head(view: &View, group: &Group, is_opened: bool) -> Vec<Span<'static>> {
     ]
 }
 
+/// The row that all chores are folded into.
+pub fn chores(view: &View, first: &Entry, is_opened: bool) -> Vec<Span<'static>> {
+    let chores: Vec<_> = view.digest.rows().filter(|entry| entry.is_chore()).collect();
+    let loss = chores.iter().filter_map(|entry| entry.loss_in(view.now)).min();
+    let loss = loss.map(|left| format!(" first loss {}", roughly(left))).unwrap_or_default();
+    let muted = |text: &str| view.span(text.to_owned(), Ink::Muted);
+    vec![
+        cells::state(view, first),
+        muted(&plural(chores.len(), "chore")),
+        muted(""),
+        muted("group"),
+        muted("old and still"),
+        muted(""),
+        view.span(format!("{}{loss}", if is_opened { '▾' } else { '▸' }), Ink::Accent),
+    ]
+}
+
 pub fn row(view: &View, entry: &Entry, is_member: bool) -> Vec<Span<'static>> {
     let (resource, tone) = (&entry.resource, cells::tone(view, entry));
-    let (vitals, acknowledged) = (resource.verdict.vitals, view.acknowledged(entry));
-    let outlook = match acknowledged {
-        Some(until) => view.span(format!("acked {}", duration(until - view.now)), Ink::Muted),
+    let (vitals, cover) = (resource.verdict.vitals, view.cover(entry));
+    let outlook = match &cover {
+        Some(cover) => {
+            let left = cover.until.map(|until| format!(" {}", duration(until - view.now))).unwrap_or_default();
+            view.span(format!("{}{left}", if cover.is_silence { "silent" } else { "acked" }), Ink::Muted)
+        }
         None if entry.loss_in(view.now).is_some() => view.bold(entry.outlook(view.now), tone),
         None => view.span(entry.outlook(view.now), Ink::Muted),
     };
@@ -60,7 +85,7 @@ pub fn row(view: &View, entry: &Entry, is_member: bool) -> Vec<Span<'static>> {
         cells::state(view, entry),
         view.span(
             format!("{}{}", if is_member { "  " } else { "" }, resource.label),
-            if acknowledged.is_some() { Ink::Muted } else { Ink::Text },
+            if cover.is_some() { Ink::Muted } else { Ink::Text },
         ),
         view.span(view.digest.place(resource), Ink::Muted),
         view.span(kind, Ink::Muted),

@@ -13,7 +13,7 @@ use super::{Screen, card::Card, panes::Panes, signal};
 use crate::{
     digest::Entry,
     model::{
-        Signal, State,
+        Extent, Signal, State,
         units::{duration, plural},
     },
     ui::{Action, Ink, view::View, widgets},
@@ -81,7 +81,7 @@ impl Screen for Wallboard {
             .digest
             .worst_first()
             .into_iter()
-            .filter(|entry| entry.state >= State::Unknown && !entry.is_loading())
+            .filter(|entry| entry.state >= State::Unknown && !entry.is_loading() && !entry.is_chore())
             .cloned()
             .collect();
         // One that is clearing gives way to every problem that stands.
@@ -89,7 +89,7 @@ impl Screen for Wallboard {
             self.problems.retain(|entry| !entry.is_clearing());
         }
         self.problems.sort_by_key(|entry| {
-            (std::cmp::Reverse(entry.state), view.acknowledged(entry).is_some(), entry.resource.verdict.is_recovering())
+            (std::cmp::Reverse(entry.state), view.is_covered(entry), entry.resource.verdict.is_recovering())
         });
         let mut shown = HashSet::new();
         self.problems.retain(|entry| entry.incident.is_none_or(|index| shown.insert(index)));
@@ -102,9 +102,13 @@ impl Screen for Wallboard {
 
 fn state_word(view: &View, is_stale: bool) -> (&'static str, Ink) {
     let digest = &view.digest;
+    // Chores are counted in the caption. A board that was amber for weeks would be ignored.
+    let live = digest.rows().filter(|entry| !entry.is_chore()).map(|entry| entry.state).max();
+    let is_seen = digest.snapshot.unseen() == Extent::None;
     match digest.state {
         _ if is_stale => ("STALE", Ink::Unknown),
         State::Critical => ("CRITICAL", Ink::Critical),
+        State::Warning if live < Some(State::Unknown) && is_seen => ("CALM", Ink::Muted),
         State::Warning => ("WARNING", Ink::Warning),
         State::Unknown
             if digest.problems.is_empty() && digest.tally().iter().all(|&(state, _)| state < State::Unknown) =>
@@ -124,11 +128,13 @@ impl Wallboard {
                 .last_good_read
                 .map_or("nothing has been read".into(), |at| format!("no good read for {}", duration(view.now - at)));
         }
+        let chores = view.digest.rows().filter(|entry| entry.is_chore()).count();
         let counts = view
             .digest
             .tally()
             .into_iter()
-            .filter(|&(state, _)| state >= State::Unknown)
+            .map(|(state, count)| (state, if state == State::Warning { count - chores } else { count }))
+            .filter(|&(state, count)| state >= State::Unknown && count > 0)
             .map(|(state, count)| format!("{count} {state}"));
         let hidden = self
             .problems
@@ -137,6 +143,7 @@ impl Wallboard {
             .map(|more| format!("{} not shown", plural(more + 1, "more problem")));
         counts
             .chain(hidden)
+            .chain((chores > 0).then(|| plural(chores, "chore")))
             .reduce(|all, part| format!("{all}, {part}"))
             .unwrap_or_else(|| format!("{} watched", plural(view.digest.in_scope().count(), "resource")))
     }

@@ -52,8 +52,8 @@ pub fn of_group(view: &View, group: &Group, facts: &mut Facts) {
     facts.add("shared", group.shared(), Ink::Text);
     suspects(view, worst, false, facts);
     facts.add("next", group_advice(view), Ink::Accent);
-    if let Some(words) = acknowledgement(view, worst) {
-        facts.add("acked", &words, Ink::Text);
+    if let (label, Some(words)) = cover(view, worst) {
+        facts.add(label, &words, Ink::Text);
     }
     facts.gap();
     let names: Vec<_> = group.rows.iter().take(MOST_MEMBERS).map(|entry| entry.resource.label.as_str()).collect();
@@ -68,12 +68,13 @@ fn suspects(view: &View, entry: &Entry, is_full: bool, facts: &mut Facts) {
     }
 }
 
-fn acknowledgement(view: &View, entry: &Entry) -> Option<String> {
-    let (until, first) = (view.acknowledged(entry)?, entry.alerts().next()?);
-    let given = view.acknowledgements.of(&first.resource.id, first.finding, view.now)?;
-    let [by, reason] = [(" by", &given.by), (":", &given.reason)]
-        .map(|(lead, words)| words.as_ref().map(|words| format!("{lead} {words}")).unwrap_or_default());
-    Some(format!("until {}{by}{reason}", view.moment(until)))
+/// A label, and who keeps the entry quiet until when.
+fn cover(view: &View, entry: &Entry) -> (&'static str, Option<String>) {
+    let cover = view.cover(entry);
+    (
+        if cover.as_ref().is_some_and(|it| it.is_silence) { "silent" } else { "acked" },
+        cover.map(|it| it.words(|at| view.moment(at))),
+    )
 }
 
 fn calm(entry: &Entry) -> String {
@@ -168,7 +169,7 @@ fn outlook(view: &View, entry: &Entry, facts: &mut Facts) {
             "fix",
             has_command.then(|| format!("{} shows and copies the command", view.look.keys.name(Action::CopyCommand))),
         ),
-        ("acked", acknowledgement(view, entry)),
+        cover(view, entry),
         ("impact", policy.impact(resource).map(|impact| impact.to_string())),
         ("owner", policy.owner(resource).map(|owner| owner.to_string())),
         ("runbook", policy.runbook(resource).map(|runbook| runbook.to_string())),

@@ -10,11 +10,11 @@ use std::{
 
 use queuewatch::{
     app::{
-        Session, Setup, Sink,
+        QuietKeeper, Session, Setup, Sink,
         delivery::{Notifier, Store},
     },
     collect::{Answer, Backend, Clock, Meter, Purpose, Watch},
-    config::Config,
+    config::{Config, acknowledgements, silences},
     model::{
         Aspect, Failure, Fault, Found, LogLines, Mode, Operation, Reply, Resource, Seconds, Series, Survey, Text, Time,
         Window, Write,
@@ -88,7 +88,8 @@ impl Watchman {
             lines.display()
         ))
         .unwrap();
-        let store = Store { folder: Some(self.folder.path().into()), watch: String::new() };
+        let store =
+            Store { folder: Some(self.folder.path().into()), configuration: String::new(), selection: String::new() };
         sinks.push(Box::new(Notifier::start(store, &config, true, Arc::new(|_, _| ())).unwrap()));
         let (clock, meter) = (self.clock.clone(), Meter::default());
         let watch =
@@ -101,7 +102,10 @@ impl Watchman {
             policies: config.policies,
             spending: config.spending,
         };
-        self.session = Some(Session::new(setup, Purpose::Watch, sinks));
+        let [acknowledgements, silences] =
+            [acknowledgements::FILE, silences::FILE].map(|it| self.folder.path().join(it));
+        let keeper = QuietKeeper::reading(acknowledgements, vec![silences], Arc::new(|_, _| ()));
+        self.session = Some(Session::new(setup, Purpose::Watch, sinks).keeping(keeper));
     }
 
     pub fn set_outage(&self, is_out: bool) {

@@ -36,7 +36,7 @@ const NEXT_TO_NONE: f64 = 0.1;
 /// Consumers keep up if they take this share of what is sent.
 const KEEPS_UP: f64 = 0.7;
 /// Deliveries are repeated if receives are this many times the sends, and work is done twice if deletes are.
-const REPEATED: f64 = 1.2;
+pub const REPEATED: f64 = 1.2;
 /// Sends have risen at this many times their usual rate, and have surged at the next.
 const RISEN: f64 = 1.5;
 const SURGE: f64 = 1.9;

@@ -2,7 +2,7 @@
 
 use super::{
     Queue,
-    causes::{CEILING_SOON, has_expired_unread},
+    causes::{CEILING_SOON, REPEATED, has_expired_unread},
     estimate::Estimate,
     published::{Flow, RECENT},
 };
@@ -33,6 +33,13 @@ fn per_second(measure: Measure) -> String {
 
 fn report(queue: &Queue, summary: impl Into<Text>) -> Report {
     Report::new(queue.harm, queue.now.onset, summary)
+}
+
+/// Work can be repeated for long before anything piles up.
+fn report_of_repeats(queue: &Queue, summary: impl Into<Text>) -> Report {
+    let repeats = queue.published.received.with(&queue.published.sent, |received, sent| received - REPEATED * sent);
+    let since = repeats.timed().rev().take_while(|&(_, repeats)| repeats > 0.0).last().map(|(at, _)| at);
+    Report::new(queue.harm, since.map_or(queue.now.onset, |since| since.min(queue.now.onset)), summary)
 }
 
 fn function_errors(queue: &Queue) -> Option<String> {
@@ -143,7 +150,7 @@ pub fn lease_too_short(queue: &Queue, flow: Flow, longest_run: Measure) -> Repor
     let suggested = (suggested as Seconds).min(LONGEST_TIMEOUT);
     let [sent, received, deleted] = [flow.sent, flow.received, flow.deleted].map(per_second);
     let held = (flow.in_flight / flow.received).get().map(|hold| format!("a delivery is held for about {}", age(hold)));
-    report(
+    report_of_repeats(
         queue,
         format!("jobs outlive the {} visibility timeout, so work is done twice", exact_duration(timeout as Seconds)),
     )
@@ -161,7 +168,7 @@ pub fn retry_churn(queue: &Queue) -> Report {
         per_second(queue.routine.usual.sent),
         per_second(sent)
     );
-    report(queue, "many deliveries fail and are tried again")
+    report_of_repeats(queue, "many deliveries fail and are tried again")
         .because(function_errors(queue))
         .because(if is_resent && queue.now.has_pile() { resent } else { receives_and_deletes(queue) })
         .advise("Read the consumer's errors and fix what fails. More consumers would only retry faster.")

@@ -127,7 +127,7 @@ fn incidents() -> Vec<(Rule, Scene)> {
 fn each_cause_fires_on_its_signature() {
     for (rule, scene) in incidents() {
         let verdict = scene.verdict();
-        assert_eq!(verdict.cause().map(|cause| cause.rule), Some(rule));
+        assert_eq!(verdict.cause().map(|cause| cause.rule), Some(rule), "{:?}", (rules(&verdict), verdict.vitals));
         assert!(verdict.state.is_trouble() && !verdict.cause().unwrap().advice.is_empty(), "{rule}");
         assert!(!format!("{:?}", verdict.findings).contains("NaN"), "{:?}", verdict.findings);
     }
@@ -159,7 +159,14 @@ fn look_alikes_are_named_and_stay_calm() {
         (None, throttled(steady())),
         (None, quiet()),
         (None, steady().series(NoisyGroups, "0*57 1 0*2")),
-        (None, steady().series(Received, "600*52 1800*8").series(InFlight, "6000*52 7200..15600*8")),
+        (
+            Some(Healthy::LongJobs),
+            steady()
+                .series(OldestAge, "600*60")
+                .series(Sent, "600*52 1800*8")
+                .series(Received, "600*52 1800*8")
+                .series(InFlight, "6000*52 7200..15600*8"),
+        ),
         (None, silent().earlier_days(Sent, &"0*8 36000*16 ".repeat(3))),
         (None, silent().series(Sent, "600*15 0*10 600*15 0*20")),
         (Some(Healthy::Draining), draining()),

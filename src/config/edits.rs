@@ -27,6 +27,11 @@ impl Edits {
         Self { applied: stamps(files), seen: stamps(files), looked: Instant::now() }
     }
 
+    /// Whether files that are always replaced whole have changed.
+    pub fn have_changed(&mut self, files: &[PathBuf]) -> bool {
+        std::mem::replace(&mut self.applied, stamps(files)) != self.applied
+    }
+
     /// Whether the files have changed and then stayed the same, so that a half-saved one is never read.
     pub fn have_settled(&mut self, files: impl FnOnce() -> Vec<PathBuf>) -> bool {
         if self.looked.elapsed() < LOOK_EVERY {
