@@ -73,7 +73,11 @@ fn recording(criterion: &mut Criterion) {
             &mut Session::new(
                 setup(nodes, 1, 1.0),
                 Purpose::Watch,
-                vec![Box::new(RecordingSink::start(Ok(recorder), Box::new(|| Err(std::io::ErrorKind::StorageFull.into())), Arc::new(|_, _| ())))],
+                vec![Box::new(RecordingSink::start(
+                    Ok(recorder),
+                    Box::new(|| Err(std::io::ErrorKind::StorageFull.into())),
+                    Arc::new(|_, _| ()),
+                ))],
             ),
             8 * HOUR,
             |_| false,

@@ -147,7 +147,11 @@ fn recordings() {
         };
         paused(async {
             let recorder = Recorder::create(&program.path("hour.gz"), Mode::Demo, START.into()).expect("a new file");
-            let sink = Box::new(RecordingSink::start(recorder, Arc::new(|_, failure| assert_eq!(failure, None))));
+            let sink = Box::new(RecordingSink::start(
+                Ok(recorder),
+                Box::new(|| Err(std::io::ErrorKind::StorageFull.into())),
+                Arc::new(|_, failure| assert_eq!(failure, None)),
+            ));
             run_until(
                 &mut Session::new(setup((0..queues).map(node).collect(), 1, 1.0), Purpose::Watch, vec![sink]),
                 HOUR,

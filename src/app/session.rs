@@ -248,6 +248,7 @@ impl Session {
             focus: &self.focus,
             auditing: self.auditing,
             needs_tags: self.engine.policies().use_tags(),
+            skips_trail: self.engine.policies().skips_trail,
             allowance,
         });
     }

@@ -8,9 +8,11 @@ use crate::{
         Survey,
     },
     rules::Case,
+    services,
 };
 
 const SENT: &str = "NumberOfMessagesSent";
+const OF_CONSUMERS: [&str; 2] = ["NumberOfMessagesReceived", "NumberOfMessagesDeleted"];
 const ADVICE: &str = "Alarm on ApproximateNumberOfMessagesVisible.";
 
 fn alarms(case: Case<'_>) -> Result<&[Alarm], String> {
@@ -50,13 +52,17 @@ pub fn dlq_alarm_on_sent(case: Case) -> Outcome {
 
 pub fn cannot_fire(case: Case) -> Outcome {
     Ok(alarms(case)?.iter().find_map(|alarm| {
-        let summary = match alarm.doubt? {
-            Doubt::NoSuchMetric => format!(
+        let is_unread = case.resource.is_dead_letter_queue() && !services::is_consumed(case.resource);
+        let summary = match alarm.doubt {
+            _ if is_unread && OF_CONSUMERS.contains(&alarm.metric.as_str()) => {
+                format!("alarm {} watches {}, which cannot move while nothing reads this DLQ", alarm.name, alarm.metric)
+            }
+            Some(Doubt::NoSuchMetric) => format!(
                 "alarm {} watches {}, which SQS does not publish under those dimensions",
                 alarm.name, alarm.metric
             ),
-            Doubt::UnderZero => format!("alarm {} fires when {} is under zero", alarm.name, alarm.metric),
-            Doubt::Unreadable => return None,
+            Some(Doubt::UnderZero) => format!("alarm {} fires when {} is under zero", alarm.name, alarm.metric),
+            Some(Doubt::Unreadable | Doubt::TellsNobody) | None => return None,
         };
         Some(flaw(
             Warning,
@@ -64,5 +70,18 @@ pub fn cannot_fire(case: Case) -> Outcome {
             "It looks like cover, and can never fire.",
             "Correct its metric, dimensions or comparison.",
         ))
+    }))
+}
+
+pub fn tells_nobody(case: Case) -> Outcome {
+    let alarms = alarms(case)?;
+    let are_all_mute = alarms.iter().all(|alarm| alarm.doubt == Some(Doubt::TellsNobody));
+    Ok(alarms.first().filter(|_| are_all_mute).map(|alarm| {
+        flaw(
+            Warning,
+            format!("alarm {} has no action, or has its actions turned off", alarm.name),
+            "It looks like cover, and tells nobody.",
+            "Give it an action, unless a composite alarm or an EventBridge rule passes it on.",
+        )
     }))
 }

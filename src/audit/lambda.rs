@@ -79,7 +79,10 @@ pub fn reserved_concurrency(case: Case) -> Outcome {
                 Warning,
                 summary,
                 "Throttled deliveries are retried, and on a queue they use up receives.",
-                format!("Reserve at least {needed}, or cap the mapping."),
+                format!(
+                    "Reserve at least {needed}, or {}.",
+                    if mapping.has_provisioned_pollers { "lower its pollers" } else { "cap the mapping" }
+                ),
             )
         })
     }))
@@ -110,6 +113,31 @@ pub fn unlimited_retries(case: Case) -> Outcome {
             summary,
             "One bad record blocks its shard until it expires.",
             "Set MaximumRetryAttempts or MaximumRecordAgeInSeconds.",
+        )
+    }))
+}
+
+pub fn starts_at_latest(case: Case) -> Outcome {
+    Ok(mappings(case)?.find(|mapping| mapping.starts_at_latest).map(|mapping| {
+        flaw(
+            Info,
+            format!("{} starts at LATEST", mapping.function),
+            "Records that are written while the mapping is being made or updated can be skipped.",
+            "Start at TRIM_HORIZON.",
+        )
+    }))
+}
+
+pub fn no_bisect(case: Case) -> Outcome {
+    let retries_whole = |it: &&Mapping| {
+        it.bisects == Some(false) && it.batch_size > 1 && it.max_retries != Some(0) && !it.reports_item_failures
+    };
+    Ok(mappings(case)?.find(retries_whole).map(|mapping| {
+        flaw(
+            Info,
+            format!("{} retries whole batches of {}", mapping.function, mapping.batch_size),
+            "One bad record holds up its whole batch, and is discarded with it.",
+            "Turn on BisectBatchOnFunctionError.",
         )
     }))
 }

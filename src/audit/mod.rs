@@ -63,6 +63,10 @@ impl Check {
             Self::DlqNoAlarm => alarms::dlq_without_alarm,
             Self::DlqAlarmOnSent => alarms::dlq_alarm_on_sent,
             Self::AlarmCannotFire => alarms::cannot_fire,
+            Self::AlarmTellsNobody => alarms::tells_nobody,
+            Self::StreamStartsAtLatest => lambda::starts_at_latest,
+            Self::StreamNoBisect => lambda::no_bisect,
+            Self::PolicyOmitsTopic => queue::policy_omits_topic,
             Self::NoSubscribers => dead_letters::no_subscribers,
             Self::MaxReceiveCount => dead_letters::max_receive_count,
             Self::RetriesOutliveRetention => dead_letters::retries_outlive_retention,
@@ -91,8 +95,14 @@ impl Check {
             | Self::VisibilityTimeout
             | Self::CompetingFilters
             | Self::OpenPolicy
+            | Self::PolicyOmitsTopic
             | Self::AwsManagedKey => Severity::Critical,
-            Self::DlqNoAlarm | Self::NoBatchItemFailures | Self::ShortPolling | Self::NoEncryption => Severity::Info,
+            Self::DlqNoAlarm
+            | Self::StreamStartsAtLatest
+            | Self::StreamNoBisect
+            | Self::NoBatchItemFailures
+            | Self::ShortPolling
+            | Self::NoEncryption => Severity::Info,
             _ => Severity::Warning,
         }
     }
@@ -100,9 +110,12 @@ impl Check {
     fn applies_to(self, kind: Kind) -> bool {
         match self {
             Self::DlqMissing => true,
-            Self::AlarmCannotFire => kind.is_core(),
+            Self::AlarmCannotFire | Self::AlarmTellsNobody => kind.is_core(),
             Self::NoBatchItemFailures | Self::ReservedConcurrency => kind.is_core() || kind.is_stream(),
-            Self::StreamUnlimitedRetries | Self::StreamNoFailureDestination => kind.is_stream(),
+            Self::StreamUnlimitedRetries
+            | Self::StreamNoFailureDestination
+            | Self::StreamStartsAtLatest
+            | Self::StreamNoBisect => kind.is_stream(),
             Self::SubscriptionNoDlq | Self::NoSubscribers => kind == Kind::Topic,
             Self::TargetNoDlq => kind == Kind::Rule,
             _ => kind == Kind::Queue,

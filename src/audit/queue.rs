@@ -7,7 +7,7 @@ use crate::{
         Severity::{Critical, Info, Warning},
         units::{count, dollars, rate},
     },
-    rules::Case,
+    rules::{Case, Pattern},
     services,
     signals::Span,
 };
@@ -92,6 +92,21 @@ pub fn no_source_condition(case: Case) -> Outcome {
             summary,
             "Anyone's topic, rule or bucket can send to the queue.",
             "Add aws:SourceArn or aws:SourceAccount.",
+        )
+    }))
+}
+
+pub fn policy_omits_topic(case: Case) -> Outcome {
+    let Some(admitted) = &case.queue()?.admitted_topics else { return Ok(None) };
+    let admits = |arn: &str| admitted.iter().any(|glob| glob.parse::<Pattern>().is_ok_and(|glob| glob.matches(arn)));
+    let omitted =
+        case.resource.producers().find(|it| it.kind == Kind::Topic && it.arn().is_some_and(|arn| !admits(&arn)));
+    Ok(omitted.map(|topic| {
+        flaw(
+            Critical,
+            format!("topic {} is subscribed, and the queue policy does not admit it", topic.name),
+            "Every delivery from that topic fails.",
+            "Allow sns.amazonaws.com to send, with that topic as aws:SourceArn.",
         )
     }))
 }

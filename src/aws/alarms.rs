@@ -63,13 +63,15 @@ fn watched_by(alarm: &MetricAlarm, scope: &Scope) -> Vec<Alarm> {
             Some(ComparisonOperator::LessThanOrEqualToThreshold) => alarm.threshold() < Some(0.0),
             _ => false,
         };
+    let tells_nobody =
+        alarm.actions_enabled().is_some_and(|is_enabled| !is_enabled || alarm.alarm_actions().is_empty());
     let alarm = |(resource, metric, doubt): Watched| Alarm {
         name: alarm.alarm_name().unwrap_or_default().into(),
         state: alarm.state_value().map_or("UNKNOWN", |state| state.as_str()).into(),
         scales: alarm.alarm_actions().iter().filter_map(|action| WorkerId::scaled_by(action)).collect(),
         resource,
         metric: metric.into(),
-        doubt: doubt.or(is_under_zero.then_some(Doubt::UnderZero)),
+        doubt: doubt.or(is_under_zero.then_some(Doubt::UnderZero)).or(tells_nobody.then_some(Doubt::TellsNobody)),
     };
     watched.into_iter().map(alarm).collect()
 }

@@ -104,13 +104,13 @@ impl Aws {
 fn data_query(index: usize, query: &Query, window: Window, own_account: Option<&Text>) -> MetricDataQuery {
     // Otherwise another account's resource would be given the metrics of its namesake in ours.
     // A consuming function is ours whoever owns its queue, since its mapping was in our list.
-    let is_about_subject = query.namespace == services::service(query.subject.kind).namespace;
+    let is_about_subject = *query.namespace == *services::service(query.subject.kind).namespace;
     let account = Some(&query.subject.scope.account)
         .filter(|&account| is_about_subject && !account.is_empty() && own_account.is_some_and(|own| own != account));
     let dimensions =
         query.dimensions.iter().map(|(name, value)| Dimension::builder().name(*name).value(value.as_str()).build());
     let metric = Metric::builder()
-        .namespace(query.namespace)
+        .namespace(query.namespace.as_str())
         .metric_name(query.spec.name)
         .set_dimensions(Some(dimensions.collect()));
     let stat = MetricStat::builder()

@@ -84,6 +84,7 @@ fn rule_listing(bus: &str, rule: &Rule) -> Option<Listing> {
         bus: bus.into(),
         name: rule.name()?.into(),
         enabled: rule.state().map(|state| *state != RuleState::Disabled),
+        is_scheduled: rule.schedule_expression().is_some_and(|schedule| !schedule.is_empty()),
         is_managed: rule.managed_by().is_some_and(|service| !service.is_empty()),
     };
     Some(Listing::described(ResourceId::from_arn(rule.arn()?)?, Settings::Rule(settings)))

@@ -1,7 +1,10 @@
 use aws_sdk_lambda::types::{EventSourceMappingConfiguration, EventSourceMappingMetric, FunctionResponseType};
 
 use super::{Aws, unsigned};
-use crate::model::{Arn, Endpoint, Failure, Found, Function, Mapping, Operation, Reply, Resource, ResourceId, Text};
+use crate::model::{
+    Arn, ConsumerGroupSettings, Endpoint, Failure, Found, Function, Kind, Mapping, Operation, Reply, Resource,
+    ResourceId, Scope, Text,
+};
 
 impl Aws {
     pub(super) async fn mappings(&self) -> Result<Found, Failure> {
@@ -55,7 +58,7 @@ fn mapping(found: &EventSourceMappingConfiguration) -> Option<Mapping> {
     let source = found.event_source_arn().unwrap_or_default();
     Some(Mapping {
         uuid: found.uuid()?.into(),
-        source: ResourceId::from_arn(source),
+        source: ResourceId::from_arn(source).or_else(|| consumer_group(found)),
         // These go on from `function:NAME` and from `stream/NAME/consumer/`.
         qualifier: Arn::parse(found.function_arn()?)?.resource.split(':').nth(2).map(Text::from),
         reader: source.split_once("/consumer/").and_then(|(_, reader)| reader.split(':').next()).map(Text::from),
@@ -78,6 +81,24 @@ fn mapping(found: &EventSourceMappingConfiguration) -> Option<Mapping> {
         filtered: found.filter_criteria().is_some_and(|criteria| !criteria.filters().is_empty()),
         retries_limited: is_limited(found.maximum_retry_attempts())
             || is_limited(found.maximum_record_age_in_seconds()),
+        max_retries: found.maximum_retry_attempts().and_then(|retries| retries.try_into().ok()),
+        bisects: found.bisect_batch_on_function_error(),
+        starts_at_latest: found.starting_position().is_some_and(|position| position.as_str() == "LATEST"),
+        was_changed_by_lambda: found
+            .state_transition_reason()
+            .is_some_and(|reason| reason.to_lowercase().contains("lambda")),
         on_failure: on_failure.filter(|arn| !arn.is_empty()).map(Endpoint::from_arn),
     })
+}
+
+/// The MSK consumer group that a mapping reads as. Unless one was given, that is named by the mapping's id.
+fn consumer_group(found: &EventSourceMappingConfiguration) -> Option<ResourceId> {
+    let arn = Arn::parse(found.event_source_arn()?).filter(|arn| arn.service == "kafka")?;
+    let named = found.amazon_managed_kafka_event_source_config().and_then(|config| config.consumer_group_id());
+    let group = ConsumerGroupSettings {
+        cluster: arn.resource.split('/').nth(1)?.into(),
+        group: named.or(found.uuid())?.into(),
+        topic: found.topics().first()?.as_str().into(),
+    };
+    Some(Scope { account: arn.account.into(), region: arn.region.into() }.id(Kind::ConsumerGroup, group.name()))
 }

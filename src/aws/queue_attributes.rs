@@ -52,6 +52,9 @@ pub fn settings<'a>(id: &ResourceId, get: impl Fn(&str) -> Option<&'a str>) -> Q
         open_to_anyone: open
             .iter()
             .any(|&principal| principal == "*" || strings(&principal["AWS"]).any(|who| who == "*")),
+        admitted_topics: policy
+            .is_object()
+            .then(|| each(&policy["Statement"]).iter().flat_map(topics_admitted).collect()),
         open_to_services: open.iter().flat_map(|principal| strings(&principal["Service"])).map(Text::from).collect(),
     }
 }
@@ -73,6 +76,21 @@ fn allowed_sources(policy: &Value) -> Option<Vec<ResourceId>> {
         "byQueue" => Some(strings(&policy["sourceQueueArns"]).filter_map(ResourceId::from_arn).collect()),
         _ => None,
     }
+}
+
+/// The ARNs for which a statement lets SNS send. A condition that is not understood is taken to admit them all.
+fn topics_admitted(statement: &Value) -> Vec<Text> {
+    let principal = &statement["Principal"];
+    let is_for_sns = principal == "*"
+        || strings(&principal["AWS"]).any(|who| who == "*")
+        || strings(&principal["Service"]).any(|service| service.starts_with("sns."));
+    if statement["Effect"] != "Allow" || !is_for_sns {
+        return Vec::new();
+    }
+    let operators = statement["Condition"].as_object().into_iter().flatten().filter(|(name, _)| !name.contains("Not"));
+    let mut keys = operators.filter_map(|(_, keys)| keys.as_object()).flatten();
+    let sources = keys.find(|(key, _)| key.eq_ignore_ascii_case("aws:SourceArn"));
+    sources.map_or_else(|| vec!["*".into()], |(_, arns)| strings(arns).map(Text::from).collect())
 }
 
 fn is_unconditional(statement: &Value) -> bool {

@@ -36,6 +36,7 @@ impl Aws {
             let fleet = match id {
                 WorkerId::EcsService { cluster, name } => self.service(id, cluster, name).await,
                 WorkerId::AutoScalingGroup(name) => self.group(id, name).await,
+                WorkerId::KclApplication(_) => Err(missing(Operation::DescribeServices, id)),
             };
             match fleet {
                 Ok(fleet) => fleets.push(fleet),

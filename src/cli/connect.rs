@@ -176,9 +176,10 @@ pub async fn open(context: &Context, demo_speed: u8) -> Result<Connection> {
     }
     if let Some(text) = &context.options.at {
         let at = moment::parse("--at", text, context.config.zone, setup.clock.now())?;
+        let today = setup.clock.now();
         (setup.mode, setup.clock) = (Mode::Past, Clock::manual(at));
         for watch in &mut setup.watches {
-            watch.backend = Arc::new(Past { backend: Arc::clone(&watch.backend), clock: setup.clock.clone() });
+            watch.backend = Arc::new(Past { backend: Arc::clone(&watch.backend), clock: setup.clock.clone(), today });
         }
     }
     Ok(Connection { setup, connector })

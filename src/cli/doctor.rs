@@ -93,11 +93,8 @@ fn lines(context: &Context, watch: &Watch, checkup: &Checkup, skew: i64) -> Vec<
                 None => format!("-     {action}: nothing to try it on"),
                 Some(Err(failure)) => {
                     let mark = if ESSENTIAL.contains(&operation) { "FAIL" } else { "warn" };
-                    let fix = if failure.cause == Fault::Denied {
-                        " (`queuewatch iam-policy` prints the policy)"
-                    } else {
-                        ""
-                    };
+                    let fix =
+                        if failure.can_be_granted() { " (`queuewatch iam-policy` prints the policy)" } else { "" };
                     format!(
                         "{mark}  {action}: {}. Without it, {without}.\n      {}{fix}",
                         failure.cause.words(),

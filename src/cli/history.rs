@@ -56,6 +56,7 @@ pub fn rebuild(context: &Context, from: &str, stretch: &Stretch) -> Result<(Temp
             watch.backend = Arc::new(Past {
                 backend: Arc::new(History::new(Arc::clone(&watch.backend), from, to)),
                 clock: clock.clone(),
+                today: now,
             });
         }
         // Each series is bought once however often it is looked at, so no budget need slow the looking.

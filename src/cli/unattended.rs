@@ -19,7 +19,7 @@ use crate::{
     collect::Purpose,
     config::{Config, route::Route},
     engine::Engine,
-    model::{Change, Observation},
+    model::{Change, Fact, Observation},
     recording::Keep,
 };
 
@@ -28,18 +28,29 @@ const BACKLOG: usize = 256;
 const CONFIGURATION: &str = "the configuration";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
+/// What the loop asks of the main thread.
+enum Message {
+    Print(String),
+    /// Time has passed, and the configuration may have been edited.
+    Look,
+    Stop,
+}
+
 /// Says when sight is lost or regained, and warns while a pattern or a route's filter matches nothing.
 struct Commentary {
-    lines: SyncSender<Option<String>>,
+    lines: SyncSender<Message>,
     warn: Warn,
     wanted: Wanted,
     routes: Option<Vec<Route>>,
 }
 
 impl Sink for Commentary {
-    fn observed(&mut self, _: &Observation, engine: &Engine) {
+    fn observed(&mut self, observation: &Observation, engine: &Engine) {
+        if matches!(observation.fact, Fact::Tick { .. }) {
+            let _ = self.lines.try_send(Message::Look);
+        }
         for event in engine.news().iter().filter(|event| matches!(event.change, Change::Blind | Change::Sighted)) {
-            let _ = self.lines.try_send(Some(event.text.clone()));
+            let _ = self.lines.try_send(Message::Print(event.text.clone()));
         }
     }
 
@@ -92,12 +103,11 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
     ensure!(context.options.at.is_none(), "this command watches the present, so it takes no --at");
     end_on_any_panic();
     let background = Background::new()?;
-    // `None` ends the run.
     let ((lines, to_print), board) = (sync_channel(BACKLOG), Board::default());
     let (warnings, stop, posted) = (lines.clone(), lines.clone(), board.clone());
     let warn: Warn = Arc::new(move |topic, message| {
         if posted.warn(topic, message.as_deref()) {
-            let _ = warnings.try_send(Some(message.unwrap_or_else(|| format!("{topic}: working again"))));
+            let _ = warnings.try_send(Message::Print(message.unwrap_or_else(|| format!("{topic}: working again"))));
         }
     });
     let notifier = background.block_on(async { connect::notifier(&context, serving.is_some(), Arc::clone(&warn)) })?;
@@ -117,22 +127,22 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
     let session = background.start(
         || Some(Session::new(setup, Purpose::Watch, sinks).keeping(keeper)),
         &stops,
-        move || drop(stop.try_send(None)),
+        move || drop(stop.try_send(Message::Stop)),
     )?;
     complain(greeting);
     loop {
         match to_print.recv_timeout(LOOK_EVERY) {
             // With nobody to notify either, the reads would be paid for in vain.
-            Ok(Some(line))
+            Ok(Message::Print(line))
                 if only_records
                     && line.starts_with(RecordingSink::STOPPED)
                     && context.config.notify.command.is_empty() =>
             {
                 bail!(line)
             }
-            Ok(Some(line)) => complain(&line),
-            Err(RecvTimeoutError::Timeout) => {}
-            Ok(None) | Err(RecvTimeoutError::Disconnected) => return Ok(ExitCode::SUCCESS),
+            Ok(Message::Print(line)) => complain(&line),
+            Ok(Message::Look) | Err(RecvTimeoutError::Timeout) => {}
+            Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(ExitCode::SUCCESS),
         }
         match context.take_edits() {
             Some(Ok(news)) => {

@@ -83,9 +83,9 @@ fn standing(snapshot: &Snapshot, wanted: &Wanted, goal: Goal) -> Result<Standing
             Goal::Drained => wanted.patterns.matches(it) && it.id.kind == Kind::Queue,
         })
         .collect();
-    // Dead letters do not drain by themselves, so they count only if nothing else was asked for.
+    // Dead letters do not drain by themselves, so they count only if they were named, or nothing else was asked for.
     if goal == Goal::Drained && !subjects.iter().all(|queue| queue.is_dead_letter_queue()) {
-        subjects.retain(|queue| !queue.is_dead_letter_queue());
+        subjects.retain(|queue| !queue.is_dead_letter_queue() || wanted.patterns.spells_out(queue));
     }
     if let Some(complaint) = wanted.unmatched(snapshot) {
         bail!(complaint);

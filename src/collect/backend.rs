@@ -37,7 +37,9 @@ pub const MAX_QUERIES: usize = 500;
 
 /// Several statistics of one metric in one call are billed once.
 pub fn billed_metrics(queries: &[Query]) -> u64 {
-    queries.chunk_by(|a, b| a.spec.name == b.spec.name && a.dimensions == b.dimensions).count() as u64
+    queries
+        .chunk_by(|a, b| a.spec.name == b.spec.name && a.namespace == b.namespace && a.dimensions == b.dimensions)
+        .count() as u64
 }
 
 /// Counts what AWS bills, across all backends.

@@ -78,7 +78,10 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
             .err()
     };
     let replies = join_all(reads.iter().map(|(resource, aspect)| backend.read(resource, *aspect)));
-    let (replies, metric, trail) = tokio::join!(replies, metric, backend.writes(now - 1, now));
+    let trail = async {
+        if watch.selection.policies.skips_trail { Ok(Vec::new()) } else { backend.writes(now - 1, now).await }
+    };
+    let (replies, metric, trail) = tokio::join!(replies, metric, trail);
     let is_gone = |id: &&ResourceId| {
         // Its first read is of the resource itself.
         let first = reads.iter().zip(&replies).find(|((resource, _), _)| resource.id == **id);

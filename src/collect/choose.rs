@@ -1,18 +1,22 @@
 //! Narrows a list to what the user wants watched. No list call gives tags, so they are read here where they decide.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use tokio::time::timeout;
+
 use super::fetch::{FEW_AT_ONCE, Fetcher};
 use crate::model::{
-    Aspect, Failure, Fault, Found, HOUR, Kind, Listing, MINUTE, Origin, Reply, Resource, ResourceId, Seconds, Survey,
-    Tags, Text, Time,
+    Aspect, Failure, Fault, Found, HOUR, Kind, Listing, MINUTE, Operation, Origin, Reply, Resource, ResourceId,
+    Seconds, Survey, Tags, Text, Time,
 };
 
 /// Tags in bulk are kept for this many seconds for each hundred resources, which take a call, within these bounds.
 const KEPT_FOR_A_PAGE: Seconds = 10;
 const KEPT_FOR: (Seconds, Seconds) = (MINUTE - 5, 15 * MINUTE);
+
+const LABELS_WAIT: Duration = Duration::from_millis(1500);
 
 type BulkTags = Result<Arc<HashMap<ResourceId, Tags>>, Failure>;
 
@@ -99,21 +103,34 @@ impl Fetcher {
                 .for_each(|(labels, resource)| (resource.label, resource.lone_label) = labels);
         };
         label(&mut resources);
-        // A word that fits no queue's name may be a label that comes from a tag.
-        let is_unmatched = |clause| {
-            resources.first().is_some_and(|first| first.id.kind == Kind::Queue)
-                && !resources.iter().any(|it| crate::rules::Clause::admits(clause, it, &()))
-        };
-        if filter.uses_tags() || filter.alternatives.iter().any(is_unmatched) {
+        // A word may be a label that comes from a tag. Where it fits a name too, tags that are slow are not waited for.
+        let has_match = !filter.uses_tags() && resources.iter().any(|it| filter.admits(it));
+        let may_be_labelled =
+            !filter.alternatives.is_empty() && resources.first().is_some_and(|it| it.id.kind.is_core());
+        if filter.uses_tags() || may_be_labelled {
             let last_good = || self.tags.last_good.lock().ok()?.clone();
-            match self.bulk_tags(now).await.or_else(|failure| last_good().ok_or(failure)) {
+            let read = timeout(
+                if has_match || (!filter.uses_tags() && resources[0].id.kind != Kind::Queue) {
+                    LABELS_WAIT
+                } else {
+                    Duration::MAX
+                },
+                self.bulk_tags(now),
+            )
+            .await;
+            let read = read
+                .unwrap_or_else(|_| Err(Failure::new(Operation::GetResources, Fault::Timeout, "no answer in time")));
+            match read.or_else(|failure| last_good().ok_or(failure)) {
                 Ok(tags) => resources.iter_mut().for_each(|it| it.tags = tags.get(&it.id).cloned().unwrap_or_default()),
                 // Only queues and streams have a call for their own tags.
                 Err(_) if filter.uses_tags() && resources.iter().all(|it| it.id.kind.is_core()) => {
                     return self.chosen_one_by_one(resources, now).await;
                 }
-                Err(failure) if failure.cause.is_refusal() || failure.is_unimplemented => {}
-                Err(_) if !filter.uses_tags() && resources.iter().any(|it| filter.admits(it)) => {}
+                Err(failure) if failure.cause.is_refusal() || failure.is_unimplemented || has_match => {}
+                // No stream need have the name, and the tagging API often cannot be reached from a private network.
+                Err(failure)
+                    if !filter.uses_tags()
+                        && (failure.cause != Fault::Throttled || resources[0].id.kind != Kind::Queue) => {}
                 // A list that fails leaves the selection as it was. One that left these out would shrink it.
                 Err(failure) => return Err(failure),
             }

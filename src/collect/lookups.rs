@@ -1,7 +1,7 @@
 //! When CloudTrail is asked, and for what time: once when an incident opens, and again when its late events are in.
 
 use super::Schedule;
-use crate::model::{Incident, Lookup, MINUTE, Rule, Seconds, Survey, TargetId, Time};
+use crate::model::{Fault, Incident, Lookup, MINUTE, Read, Rule, Seconds, Survey, TargetId, Time};
 
 /// Windows that overlap are asked for together, up to this length.
 const LONGEST: Seconds = 45 * MINUTE;
@@ -12,10 +12,11 @@ impl Schedule<'_> {
     pub fn next_lookup(&self, index: TargetId) -> Option<(Time, Time)> {
         let (snapshot, target) =
             (self.snapshot, self.snapshot.targets.get(index).filter(|_| self.purpose.looks_into_trouble())?);
-        if target
-            .survey(Survey::Trail)
-            .is_some_and(|read| read.outage.is_some() && !self.is_due(read, MINUTE, false, || 0))
-        {
+        // Each call that is refused leaves a record, which a security team's alarms may watch.
+        let must_wait = |read: &Read| {
+            read.has_failed_with(Fault::Denied) || (read.outage.is_some() && !self.is_due(read, MINUTE, false, || 0))
+        };
+        if self.skips_trail || target.survey(Survey::Trail).is_some_and(must_wait) {
             return None;
         }
         // Old dead letters have no onset worth a look.

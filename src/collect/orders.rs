@@ -24,8 +24,6 @@ const STAND_INS_FOR_COUNTS: [Metric; 2] = [Metric::Visible, Metric::InFlight];
 const AUDIT_PERIOD: Seconds = 5 * MINUTE;
 /// The earlier days, with some hours more for a routine that drifts.
 const EARLIER_DAYS: Seconds = baseline::DAYS * DAY + 3 * HOUR;
-/// CloudWatch keeps one-minute points for this long, and five-minute points after that.
-const MINUTES_KEPT: Seconds = 15 * DAY;
 /// The most points that one reply holds. Each further page is billed again.
 pub const MAX_POINTS: usize = 100_800;
 
@@ -63,7 +61,9 @@ impl Order {
             }
             Aspect::Pulse => (PULSE, MINUTE, services::pulse::keys(resource)),
             Aspect::EarlierDays => (EARLIER_DAYS, HOUR, services::keys_of(resource, service.routine)),
-            Aspect::EarlierTraffic => (EARLIER_DAYS, MINUTE, services::keys_of(resource, service.traffic)),
+            Aspect::EarlierTraffic => {
+                (EARLIER_DAYS, traffic_period(resource), services::keys_of(resource, service.traffic))
+            }
             Aspect::History | Aspect::Comparison => {
                 (focus.detail?.max(Metrics::KEPT), period(focus.detail?, ago), services::wanted(resource))
             }
@@ -112,6 +112,11 @@ impl Order {
     }
 }
 
+/// Short pauses matter only while there is traffic. For a long silence, hours are enough.
+pub fn traffic_period(resource: &Resource) -> Seconds {
+    if resource.verdict.is_active && !resource.verdict.pending.is_empty() { MINUTE } else { HOUR }
+}
+
 fn probe(resource: &Resource) -> Vec<SeriesKey> {
     let lacks_counts = resource.id.kind == Kind::Queue && resource.counts.is_none();
     let own = services::service(resource.id.kind).probe.iter().copied();
@@ -128,7 +133,7 @@ fn suits_a_glance(resource: &Resource, now: Time) -> bool {
 /// The period that gives a range a few hundred points, when it ends `ago`.
 pub fn period(range: Seconds, ago: Seconds) -> Seconds {
     const POINTS: Seconds = 360;
-    let unit = if range + ago >= MINUTES_KEPT { 5 * MINUTE } else { MINUTE };
+    let unit = if range + ago >= Window::MINUTES_KEPT { 5 * MINUTE } else { MINUTE };
     (range / POINTS / unit).max(1) * unit
 }
 

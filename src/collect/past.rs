@@ -16,6 +16,8 @@ use crate::{
 pub struct Past {
     pub backend: Arc<dyn Backend>,
     pub clock: Clock,
+    /// The present, which decides how finely CloudWatch still has a time.
+    pub today: Time,
 }
 
 impl Backend for Past {
@@ -60,7 +62,10 @@ impl Backend for Past {
     }
 
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
-        self.backend.metrics(Window { end: window.end.min(self.clock.now().floor(MINUTE)), ..window }, queries)
+        self.backend.metrics(
+            Window { end: window.end.min(self.clock.now().floor(MINUTE)), ..window.as_kept(self.today) },
+            queries,
+        )
     }
 
     fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {

@@ -2,16 +2,19 @@
 
 use super::{
     orders, plan,
-    schedule::{Purpose, Schedule},
+    schedule::{Purpose, Schedule, spread},
     surveys::Overview,
 };
 use crate::{
-    model::{Aspect, Attention, HOUR, Kind, MINUTE, Metrics, Mode, Resource, Seconds},
+    model::{Aspect, Attention, DAY, HOUR, Kind, MINUTE, Metrics, Mode, Resource, Seconds},
     services,
 };
 
 /// For this long after the start, a small account's empty queues are read in full too.
 const FIRST_LOAD: Seconds = MINUTE;
+
+/// The routines of resting resources are first read over this long, so that a short run does not pay for them.
+const ROUTINES_WITHIN: Seconds = 6 * HOUR;
 
 /// One row of the table, as it stands for one resource now.
 #[derive(Clone, Copy)]
@@ -80,7 +83,13 @@ impl Schedule<'_> {
             Aspect::Pulse if self.has_pulse(resource, attention) => metered(pace.of(Attention::Metered).metrics),
             // The hours must reach as far as the first of the minutes that are kept.
             Aspect::EarlierDays if wants => metered(Metrics::KEPT as u32),
-            Aspect::EarlierTraffic if wants => metered(6 * HOUR as u32),
+            Aspect::EarlierTraffic if wants || self.is_its_turn_for_a_routine(resource, attention) => {
+                let read = resource.earlier_traffic.as_deref().and_then(period);
+                let is_too_coarse = wants && read > Some(orders::traffic_period(resource));
+                metered(if resource.verdict.is_active { 6 * HOUR } else { DAY } as u32)
+                    .detail(!wants)
+                    .awaited(is_too_coarse)
+            }
             Aspect::History if range > Some(Metrics::KEPT) => slowed(5 * MINUTE)
                 .awaited(resource.history.as_deref().and_then(period) != range.map(|range| orders::period(range, 0))),
             Aspect::Comparison => {
@@ -109,7 +118,7 @@ impl Schedule<'_> {
             }
             Aspect::Sources if needs_sources(resource, overview) => slowed(HOUR).audited(true),
             Aspect::Redrive => slowed(redrive_interval(resource, is_close)?).detail(true),
-            Aspect::Workers if is_close && !resource.workers.is_empty() && !is_past => {
+            Aspect::Workers if kind == Kind::Queue && is_close && !resource.workers.is_empty() && !is_past => {
                 Some(every(30).detail(true)).filter(|_| self.purpose.looks_into_trouble())?
             }
             Aspect::Tags if self.wants_tags(resource, attention) => {
@@ -124,6 +133,14 @@ impl Schedule<'_> {
         let is_selected = self.focus.selected.as_ref() == Some(&resource.id);
         let wants_depth = resource.is_glanced && (resource.verdict.wants.contains(&Aspect::Metrics) || is_selected);
         is_incomplete || wants_depth || resource.read(Aspect::Activity).tried > resource.read(Aspect::Metrics).tried
+    }
+
+    /// What is only probed gets its routine too, so that a morning which never starts is noticed.
+    fn is_its_turn_for_a_routine(&self, resource: &Resource, attention: Attention) -> bool {
+        attention == Attention::Resting
+            && self.purpose == Purpose::Watch
+            && !services::service(resource.id.kind).traffic.is_empty()
+            && !self.snapshot.has_watched_under(FIRST_LOAD + spread(resource) % ROUTINES_WITHIN, self.now)
     }
 
     fn has_pulse(&self, resource: &Resource, attention: Attention) -> bool {

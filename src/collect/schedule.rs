@@ -49,6 +49,7 @@ pub struct Schedule<'a> {
     pub auditing: bool,
     /// Whether tags decide how resources are judged.
     pub needs_tags: bool,
+    pub skips_trail: bool,
     pub allowance: Allowance,
 }
 
@@ -72,8 +73,7 @@ impl Schedule<'_> {
             read = resource.read(Aspect::Metrics);
         }
         self.is_due(read, interval, aspect.is_essential(), || {
-            let spread =
-                (BuildHasherDefault::<DefaultHasher>::new().hash_one(&resource.id.name) % 1_000_000) as Seconds;
+            let spread = spread(resource);
             // CloudWatch publishes by the minute, so a read just after one has begun is the freshest.
             if aspect.is_metrics() { spread * MINUTE - STEP } else { spread * STEP }
         })
@@ -125,4 +125,9 @@ impl Schedule<'_> {
             slot(self.now, phase) != slot(tried, phase)
         }
     }
+}
+
+/// A number that differs from one resource to the next, by which their reads are spread over time.
+pub(super) fn spread(resource: &Resource) -> Seconds {
+    (BuildHasherDefault::<DefaultHasher>::new().hash_one(&resource.id.name) % 1_000_000) as Seconds
 }

@@ -34,6 +34,8 @@ pub struct File {
     time_zone: Option<Typed<Choice<Zone>>>,
     /// Reads are slowed to stay under this.
     budget_usd_per_day: Option<Typed<Budget>>,
+    /// Ask CloudTrail what changed when an incident opens.
+    cloudtrail: Option<Typed<Switch>>,
     prices: PricesTable,
     target: Vec<Target>,
     thresholds: Thresholds,
@@ -163,6 +165,7 @@ impl From<File> for Config {
             policies: Arc::new(Policies {
                 base,
                 overrides: file.overrides.into_iter().map(|Layer(filter, tuning)| (filter, tuning)).collect(),
+                skips_trail: !or(file.cloudtrail, true),
                 maintenance: file.silence.into_iter().map(|silence| silence.in_zone(zone)).collect(),
             }),
             reads_function_timeouts: or(file.audit.function_timeouts, false),

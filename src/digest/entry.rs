@@ -48,7 +48,7 @@ impl Cited<'_> {
 fn folds(dlq: &Resource, snapshot: &Snapshot) -> bool {
     let mut sources = dlq.dead_letter_sources();
     let only = sources.next().filter(|_| sources.next().is_none()).and_then(|source| snapshot.get(source));
-    only.is_some_and(|source| !source.is_dead_letter_queue())
+    dlq.is_dead_letter_queue() && only.is_some_and(|source| !source.is_dead_letter_queue())
 }
 
 impl Entry {

@@ -87,7 +87,9 @@ fn on_worker(worker: &WorkerId, operation: Either, option: Option<(Either, Strin
         WorkerId::EcsService { cluster, name } => {
             (|either| either.0, vec![("cluster", cluster.to_string()), ("service", name.to_string())])
         }
-        WorkerId::AutoScalingGroup(name) => (|either| either.1, vec![("auto-scaling-group-name", name.to_string())]),
+        WorkerId::AutoScalingGroup(name) | WorkerId::KclApplication(name) => {
+            (|either| either.1, vec![("auto-scaling-group-name", name.to_string())])
+        }
     };
     options.extend(option.map(|(name, value)| (pick(name), value)));
     (pick(operation), options)

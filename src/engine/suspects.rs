@@ -83,16 +83,18 @@ fn ranked(incident: &Incident, snapshot: &Snapshot, watched: &HashSet<&str>, tro
     let is_among = |write: &Write, names: &HashSet<&str>| {
         write.subject.as_ref().is_some_and(|subject| names.contains(subject.as_str()))
     };
-    let mut suspects: Vec<Suspect> =
-        writes.into_iter().map(|write| Suspect { is_own: is_among(&write, &own), write }).collect();
-    // A write to what is in another incident is that one's suspect.
+    let mut suspects: Vec<Suspect> = writes
+        .into_iter()
+        .map(|write| Suspect { is_own: is_among(&write, &own) && !is_namesake(&write, &members), write })
+        .collect();
+    // A write to what is in another incident is that one's suspect. An autoscaler only reacts.
     suspects.retain(|Suspect { write, is_own }| {
-        *is_own || (!write.is_automatic && times[&write.event] < ROUTINE && !is_among(write, troubled))
+        !write.is_automatic && (*is_own || (times[&write.event] < ROUTINE && !is_among(write, troubled)))
     });
     // A write to another watched resource or its worker is most likely about that one.
     suspects.sort_by_key(|Suspect { write, is_own }| {
         (
-            !is_own || write.is_automatic,
+            !is_own,
             !is_own && is_among(write, watched),
             write.at > incident.since + ONSET_ERROR,
             (incident.since - write.at).abs(),
@@ -100,6 +102,13 @@ fn ranked(incident: &Incident, snapshot: &Snapshot, watched: &HashSet<&str>, tro
     });
     suspects.truncate(MOST_SUSPECTS);
     suspects
+}
+
+/// Whether it is to an ECS service of the same name in another cluster.
+fn is_namesake(write: &Write, members: &[&Resource]) -> bool {
+    let is_its_subject = |worker: &WorkerId| matches!(worker, WorkerId::EcsService { cluster, name } if (Some(cluster), Some(name)) == (write.cluster.as_ref(), write.subject.as_ref()));
+    let mut workers = members.iter().flat_map(|member| &member.workers).peekable();
+    write.cluster.is_some() && workers.peek().is_some() && !workers.any(is_its_subject)
 }
 
 /// A mapping's id means nothing to a reader.
@@ -118,6 +127,7 @@ fn modifications(resource: &Resource) -> impl Iterator<Item = Write> {
             at: at?,
             event: event.into(),
             subject: Some(subject.clone()),
+            cluster: None,
             by: None,
             fields: Vec::new(),
             is_automatic: false,
@@ -126,6 +136,7 @@ fn modifications(resource: &Resource) -> impl Iterator<Item = Write> {
     let mappings = resource
         .mappings
         .iter()
+        .filter(|mapping| !mapping.was_changed_by_lambda)
         .map(move |mapping| write(mapping.modified, "UpdateEventSourceMapping", &mapping.function));
     let rollouts = resource.fleets.iter().map(move |fleet| {
         write(fleet.rollout.as_ref().map(|rollout| rollout.started), "UpdateService", fleet.id.name())

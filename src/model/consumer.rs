@@ -7,7 +7,7 @@ use super::{Endpoint, ResourceId, Text, Time};
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about a mapping")]
 pub struct Mapping {
     pub uuid: Text,
-    /// `None` for a source that is not watched, such as Kafka. Its failure destination is still a DLQ.
+    /// `None` for a source that is not watched, such as Amazon MQ. Its failure destination is still a DLQ.
     pub source: Option<ResourceId>,
     pub function: Text,
     /// `None` when looking back to before its last change.
@@ -23,6 +23,12 @@ pub struct Mapping {
     pub filtered: bool,
     /// For a stream: whether attempts or record age are limited.
     pub retries_limited: bool,
+    pub max_retries: Option<u32>,
+    /// For a stream: whether a batch that fails is split in two, and whether it began at the newest record.
+    pub bisects: Option<bool>,
+    pub starts_at_latest: bool,
+    /// Whether its last change of state was Lambda's own doing.
+    pub was_changed_by_lambda: bool,
     pub on_failure: Option<Endpoint>,
     /// The alias or version that it invokes, which can have a timeout of its own.
     pub qualifier: Option<Text>,
@@ -54,6 +60,10 @@ impl Mapping {
             reports_item_failures: false,
             filtered: false,
             retries_limited: false,
+            max_retries: None,
+            bisects: None,
+            starts_at_latest: false,
+            was_changed_by_lambda: false,
             on_failure: None,
             qualifier: None,
             reader: None,

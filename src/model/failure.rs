@@ -100,6 +100,12 @@ impl Failure {
         Self { operation, cause, message: message.into(), is_billed: false, is_unimplemented: false }
     }
 
+    /// Whether a grant would help. None overrides an explicit deny, or an organisation's policy.
+    pub fn can_be_granted(&self) -> bool {
+        let is_final = ["explicit deny", "service control policy", "resource control policy"];
+        self.cause == Fault::Denied && !is_final.iter().any(|words| self.message.contains(words))
+    }
+
     pub fn billed(self) -> Self {
         Self { is_billed: true, ..self }
     }

@@ -33,6 +33,8 @@ pub struct Write {
     pub at: Time,
     pub event: Text,
     pub subject: Option<Text>,
+    /// An ECS service is named only within this.
+    pub cluster: Option<Text>,
     /// The role's or user's name.
     pub by: Option<Text>,
     /// The names of the fields that it set.

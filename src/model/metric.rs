@@ -43,6 +43,9 @@ pub enum Metric {
     MappingInvoked,
     MappingFailed,
     MappingDropped,
+    MappingDiverted,
+    ApplicationLag,
+    QueuedDeadLetters,
 
     Published,
     Delivered,
@@ -96,6 +99,7 @@ impl Metric {
                 | M::MappingInvoked
                 | M::MappingFailed
                 | M::MappingDropped
+                | M::MappingDiverted
         )
     }
 
@@ -104,7 +108,14 @@ impl Metric {
         use Metric as M;
         let of_queues = [M::OldestAge, M::Visible, M::InFlight, M::Delayed, M::QuietAge, M::QuietVisible];
         let of_groups = [M::BusyGroups, M::NoisyGroups, M::OffsetLag, M::TimeLag];
-        let of_streams = [M::IteratorAge, M::IteratorAgeAverage, M::ReadThrottleShare, M::ReaderLag, M::QueuedRecords];
+        let of_streams = [
+            M::IteratorAge,
+            M::IteratorAgeAverage,
+            M::ReadThrottleShare,
+            M::ReaderLag,
+            M::QueuedRecords,
+            M::QueuedDeadLetters,
+        ];
         of_queues.contains(&self) || of_groups.contains(&self) || of_streams.contains(&self)
     }
 

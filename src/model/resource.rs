@@ -196,6 +196,11 @@ impl Resource {
         self.verdict.is_unseen() && (has_failed || self.verdict.counts_freshness > super::Freshness::Loading)
     }
 
+    /// The KCL applications that the user has said read it.
+    pub fn applications(&self) -> impl Iterator<Item = &Text> {
+        self.workers.iter().filter(|worker| matches!(worker, WorkerId::KclApplication(_))).map(WorkerId::name)
+    }
+
     pub fn read(&self, aspect: Aspect) -> &Read {
         &self.reads[aspect as usize]
     }

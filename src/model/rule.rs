@@ -31,6 +31,8 @@ pub enum Rule {
     ReadThrottled,
     StreamLagging,
     ProducersSilent,
+    SendsDeduplicated,
+    BacklogVanished,
     RedriveFailing,
     DeliveriesFailing,
     AllFilteredOut,

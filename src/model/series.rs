@@ -1,6 +1,6 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{DAY, MINUTE, Seconds, Time};
+use super::{DAY, HOUR, MINUTE, Seconds, Time};
 
 /// A span of time cut into equal periods. The start is inclusive and the end exclusive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,9 +11,23 @@ pub struct Window {
 }
 
 impl Window {
+    pub const MINUTES_KEPT: Seconds = 15 * DAY;
+    const FIVE_MINUTES_KEPT: Seconds = 63 * DAY;
+
     /// The `span` up to `now`, aligned to whole periods and including the one in progress.
     pub fn ending(now: Time, span: Seconds, period: Seconds) -> Self {
         Self { start: (now - span).floor(period), end: now.floor(period) + period, period }
+    }
+
+    /// In periods that CloudWatch still has `today`. It answers a finer one with no points at all.
+    pub fn as_kept(self, today: Time) -> Self {
+        let finest = match today - self.start {
+            ..Self::MINUTES_KEPT => MINUTE,
+            Self::MINUTES_KEPT..Self::FIVE_MINUTES_KEPT => 5 * MINUTE,
+            _ => HOUR,
+        };
+        let period = (self.period + finest - 1) / finest * finest;
+        Self { start: self.start.floor(period), period, ..self }
     }
 
     pub fn periods(&self) -> usize {

@@ -31,6 +31,8 @@ pub struct QueueSettings {
     pub open_to_anyone: bool,
     /// Services that the queue policy admits on behalf of any account.
     pub open_to_services: Vec<Text>,
+    /// The sources that its policy lets SNS send for, which may be globs. `None` if it has no policy.
+    pub admitted_topics: Option<Vec<Text>>,
     /// When its attributes were last set, if that was after it was made.
     pub modified: Option<Time>,
 }
@@ -57,6 +59,7 @@ impl Default for QueueSettings {
             sqs_encrypted: true,
             open_to_anyone: false,
             open_to_services: Vec::new(),
+            admitted_topics: None,
             modified: None,
         }
     }
@@ -94,6 +97,8 @@ pub struct RuleSettings {
     pub enabled: Option<bool>,
     /// Whether an AWS service made it, so that the user cannot change it.
     pub is_managed: bool,
+    /// Whether it runs on a schedule, and so may not run for days.
+    pub is_scheduled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -225,6 +230,8 @@ impl Alarm {
 pub enum Doubt {
     NoSuchMetric,
     UnderZero,
+    /// It can fire, and has no action or has its actions turned off.
+    TellsNobody,
     /// It is a query whose resources cannot be worked out here.
     Unreadable,
 }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::{
-    Alarm, Aspect, Blindness, Cadence, Extent, Finding, Incident, Kind, Lookup, MINUTE, Outage, Pace, Problem, Quiet,
-    Read, Resource, ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
+    Alarm, Aspect, Blindness, Cadence, Extent, Finding, Incident, Kind, Lookup, MINUTE, Operation, Outage, Pace,
+    Problem, Quiet, Read, Resource, ResourceId, Scope, Seconds, State, Survey, Text, Time, Timeline, Write,
 };
 
 /// An index into [`Snapshot::targets`].
@@ -93,7 +93,11 @@ impl Target {
     /// Whether its failure means being blind: it lists queues or streams, or a kind that the user picked out.
     pub fn needs(&self, survey: Survey) -> bool {
         let were_picked = || Kind::iter().any(|kind| kind.is_listed() && !self.label.kinds.contains(&kind));
-        matches!(survey, Survey::List(kind) if kind.is_core() || were_picked())
+        let failure = self.survey(survey).and_then(|read| read.outage.as_ref()).map(|outage| &outage.failure);
+        // Without the tags that choose among them, nobody knows which of a list are watched.
+        let hides_selection =
+            survey != Survey::Tags && failure.is_some_and(|it| it.operation == Operation::GetResources);
+        hides_selection || matches!(survey, Survey::List(kind) if kind.is_core() || were_picked())
     }
 
     /// Whether the latest of every list that is needed has arrived.
@@ -102,6 +106,7 @@ impl Target {
         lists
             .filter(|&list| self.needs(list))
             .all(|list| self.survey(list).is_some_and(|read| read.succeeded.is_some() && read.outage.is_none()))
+            && !self.is_failing()
     }
 
     pub fn is_failing(&self) -> bool {

@@ -4,17 +4,18 @@ use std::{fmt, str::FromStr};
 
 use super::{Arn, ResourceId, Text, Time};
 
-/// Written `ecs:CLUSTER/SERVICE` or `asg:NAME`.
+/// Written `ecs:CLUSTER/SERVICE`, `asg:NAME` or, for a stream, `kcl:APPLICATION`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WorkerId {
     EcsService { cluster: Text, name: Text },
     AutoScalingGroup(Text),
+    KclApplication(Text),
 }
 
 impl WorkerId {
     pub fn name(&self) -> &Text {
         match self {
-            Self::EcsService { name, .. } | Self::AutoScalingGroup(name) => name,
+            Self::EcsService { name, .. } | Self::AutoScalingGroup(name) | Self::KclApplication(name) => name,
         }
     }
 
@@ -48,10 +49,13 @@ impl FromStr for WorkerId {
                 Self::from_resource_id(&format!("service/{}{path}", if path.contains('/') { "" } else { "default/" }))
             }
             ("asg", name) => Some(Self::AutoScalingGroup(name.into())),
+            ("kcl", name) => Some(Self::KclApplication(name.into())),
             _ => Arn::parse(text).and_then(|arn| Self::from_resource_id(arn.resource)),
         };
         worker.ok_or_else(|| {
-            format!("{text:?} is not a worker, such as \"ecs:prod/orders-worker\" or \"asg:orders-workers\"")
+            format!(
+                "{text:?} is not a worker, such as \"ecs:prod/orders-worker\", \"asg:orders-workers\" or \"kcl:sink\""
+            )
         })
     }
 }
@@ -61,6 +65,7 @@ impl fmt::Display for WorkerId {
         match self {
             Self::EcsService { cluster, name } => write!(f, "ecs:{cluster}/{name}"),
             Self::AutoScalingGroup(name) => write!(f, "asg:{name}"),
+            Self::KclApplication(name) => write!(f, "kcl:{name}"),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! What a service's rules are given, and all that they give back.
 
-use super::{Evaluation, Harm, Need, Policy, RuleDef};
+use super::{Evaluation, Harm, Need, Policy, RuleDef, cause, silence};
 use crate::{
     model::{
-        Aspect, Counts, Excuse, Forecast, Freshness, Gauge, Healthy, Resource, ResourceId, Snapshot, Text, Time, Vitals,
+        Aspect, Counts, Excuse, Forecast, Freshness, Gauge, Healthy, Resource, ResourceId, Rule, SeriesKey, Snapshot,
+        Symptom, Text, Time, Vitals,
     },
     signals::{Live, MINUTE, Minutes, Span, known},
 };
@@ -76,6 +77,16 @@ impl Assessment {
         let per_second = |counts: &Minutes| known(counts.rate() / MINUTE);
         let vitals = Vitals { incoming: per_second(incoming), outgoing: per_second(outgoing), ..Vitals::default() };
         Self { vitals, is_active: incoming.recent(Self::ACTIVE_MINUTES).peak() > 0.0, ..Self::default() }
+    }
+
+    /// Adds the rule on silence, for a service that publishes only when something happens.
+    pub fn with_silence(mut self, case: Case, sent: Minutes, traffic: impl Into<SeriesKey>) -> Self {
+        self.awaits.extend(silence::awaits(case, &sent));
+        let rules: [RuleDef<(Case, Minutes, SeriesKey)>; 1] =
+            [cause(Rule::ProducersSilent, Symptom::Silent, |(case, sent, traffic)| {
+                silence::producers_silent(*case, sent, traffic.clone())
+            })];
+        self.judging(&rules, &(case, sent, traffic.into()), None)
     }
 
     /// Takes the harm out of every finding, but for the user's own critical thresholds.

@@ -129,6 +129,14 @@ impl Clause {
             .any(|term| matches!(&term.test, Test::Tag(tag) if !TagFilter::BUILT_IN.contains(&tag.key.as_str())))
     }
 
+    /// The names that it asks for, as they were typed.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|term| !term.is_negated).filter_map(|term| match &term.test {
+            Test::Name(pattern) => Some(pattern.as_str()),
+            Test::Tag(_) => None,
+        })
+    }
+
     fn names_anything(&self) -> bool {
         self.0.iter().any(|term| !term.is_negated && matches!(term.test, Test::Name(_)))
     }

@@ -72,6 +72,8 @@ pub struct Policies {
     /// Later entries win.
     pub overrides: Vec<(Filter, Tuning)>,
     pub maintenance: Vec<Maintenance>,
+    /// Whether CloudTrail is never to be called.
+    pub skips_trail: bool,
 }
 
 impl Policies {

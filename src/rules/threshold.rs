@@ -2,7 +2,7 @@
 
 use super::{Case, Condition, Harm, Outcome, Report, above, any_of, at_least, at_most, below, holds, lasted, when};
 use crate::{
-    model::{Excuse, Gauge, Levels, Sample, Seconds, Severity, Signal, Time},
+    model::{Aspect, Excuse, Gauge, HOUR, Levels, Metric, Sample, Seconds, Series, Severity, Signal, Time},
     signals::{MINUTE, Measure, Minutes, Span, known},
 };
 
@@ -10,6 +10,8 @@ use crate::{
 const HYSTERESIS: f64 = 0.9;
 /// A crossing that came and went unseen is still reported if reads were more than this many minutes apart.
 const SLOW_READS: usize = 20;
+/// A `for` over this long may need more than the minutes that are read.
+const LONG_FOR: Seconds = 2 * HOUR;
 /// The minutes of which three must be over a threshold.
 const WINDOW: usize = 5;
 
@@ -66,12 +68,18 @@ impl<'a> Reading<'a> {
             None if self.case.policy.is_user_set(self.signal, Severity::Warning) => (self.harm, first, None),
             None => (self.harm, first, self.excuse),
         };
-        when(self.crossing(level)).until(self.recovery(first)).unless(excuse).harming(harm).then(|| {
-            let value = if self.crosses(first, self.value()) { self.value() } else { self.unseen_peak() };
-            Report::new(harm, self.since(first), summary(unit.show(value)))
-                .because(format!("the threshold is {}", unit.show(level)))
-                .advise(advice)
-        })
+        let needs_days = self.case.policy.lasting(self.signal) > Some(LONG_FOR);
+        when(self.crossing(level))
+            .until(self.recovery(first))
+            .unless(excuse)
+            .harming(harm)
+            .awaiting(needs_days.then_some(Aspect::EarlierDays))
+            .then(|| {
+                let value = if self.crosses(first, self.value()) { self.value() } else { self.unseen_peak() };
+                Report::new(harm, self.since(first), summary(unit.show(value)))
+                    .because(format!("the threshold is {}", unit.show(level)))
+                    .advise(advice)
+            })
     }
 
     fn crossing(&self, level: f64) -> Vec<Condition> {
@@ -109,11 +117,29 @@ impl<'a> Reading<'a> {
                     Some((_, since)) => self.case.now.since(since(level)) as f64,
                     None => self.history.lasted(|value| self.crosses(level, value)),
                 };
+                let seconds = self.lengthened(seconds, level, needed as f64);
                 vec![now, lasted("time over the threshold", seconds, 0.0, needed as f64)]
             }
         };
         conditions.extend(self.has_cleared.then(|| holds("the live counts do not show that it is over", false)));
         conditions
+    }
+
+    /// A crossing that fills the minutes goes on through the hours before them. A signal that has no hours is taken to
+    /// have lasted, since otherwise it could never fire.
+    fn lengthened(&self, seconds: f64, level: f64, needed: f64) -> f64 {
+        if seconds < LONG_FOR as f64 || self.history.points().any(|value| !self.crosses(level, value)) {
+            return seconds;
+        }
+        let metric = match self.signal {
+            Signal::Backlog | Signal::DlqDepth => Metric::Visible,
+            Signal::OldestAge => Metric::OldestAge,
+            _ => return seconds.max(needed),
+        };
+        let hours = self.case.resource.hours(metric).into_iter().flat_map(Series::points).rev();
+        // The first hour's highest value may be from its last minute.
+        let first = hours.take_while(|&(_, value)| self.crosses(level, value)).last();
+        first.map_or(seconds, |(at, _)| seconds.max(self.case.now.since(at + HOUR) as f64))
     }
 
     fn recovery(&self, level: f64) -> Condition {

@@ -39,6 +39,16 @@ impl Wanted {
         (!self.filter.is_empty() && self.filter.admits(resource)) || self.names(&resource.id)
     }
 
+    /// Whether it was given by its whole name, label, URL or ARN.
+    pub fn spells_out(&self, resource: &Resource) -> bool {
+        let is_whole = |clause: &Clause| {
+            clause
+                .words()
+                .any(|word| [&resource.id.name, &resource.label].iter().any(|it| it.eq_ignore_ascii_case(word)))
+        };
+        self.names(&resource.id) || self.filter.alternatives.iter().any(is_whole)
+    }
+
     /// See [`Filter::takes_in`].
     pub fn takes_in(&self, resource: &Resource) -> bool {
         (!self.filter.is_empty() && self.filter.takes_in(resource))

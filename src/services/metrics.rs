@@ -91,7 +91,7 @@ impl Chart {
 pub struct Query {
     pub subject: ResourceId,
     pub key: SeriesKey,
-    pub namespace: &'static str,
+    pub namespace: Text,
     pub spec: &'static Spec,
     pub dimensions: Dimensions,
 }
@@ -145,7 +145,11 @@ pub fn query(resource: &Resource, key: SeriesKey) -> Option<Query> {
         Subject::Part(dimension) => own().chain([(dimension, key.part.clone()?)]).collect(),
         Subject::Apart(dimensions) => dimensions(resource, key.part.as_ref()?),
     };
-    let namespace = if key.metric.is_from_lambda() { lambda::NAMESPACE } else { service.namespace };
+    let namespace = match key.metric {
+        Metric::ApplicationLag => key.part.clone()?,
+        metric if metric.is_from_lambda() => lambda::NAMESPACE.into(),
+        _ => service.namespace.into(),
+    };
     Some(Query { subject: resource.id.clone(), key, namespace, spec, dimensions })
 }
 

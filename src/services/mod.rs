@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// The CloudWatch Logs pattern for lines that report an error. Its terms match in their own letter case only.
-pub const ERROR_TERMS: &str = r#"?ERROR ?Error ?error ?Exception ?FATAL ?fatal ?panic ?"timed out""#;
+pub const ERROR_TERMS: &str = r#"?ERROR ?Error ?error ?Exception ?FATAL ?fatal ?panic ?"timed out" ?"Status: timeout""#;
 
 /// A setting's name and its value, as shown.
 pub type Setting = (&'static str, String);

@@ -3,7 +3,7 @@
 use super::{Chart, Service, Spec};
 use crate::{
     model::{
-        Excuse, Forecast, Healthy,
+        Aspect, Excuse, Forecast, Healthy,
         Metric::{OffsetLag, TimeLag},
         Operation, Resource, Rule, Seconds, Settings, Signal,
         Symptom::Late,
@@ -13,7 +13,7 @@ use crate::{
     rules::{
         Assessment, Case, Condition, Harm, Outcome, Report, above, all_of, any_of, at_least, below, cause, holds, when,
     },
-    signals::{Frame, HOUR, MINUTE, Minutes, Span, known},
+    signals::{Baseline, Frame, HOUR, MINUTE, Minutes, Span, known},
 };
 
 /// Fewer records behind than this is the lag of ordinary batching.
@@ -24,6 +24,10 @@ const LARGE_LAG: f64 = 1_000_000.0;
 const BRIEF: f64 = 60.0;
 /// A lag is draining only if it will be gone within this many seconds.
 const LONGEST_DRAIN: f64 = 3.0 * HOUR;
+/// A lag is unusual at this many times its routine peak.
+const OVER_ROUTINE: f64 = 1.5;
+/// However small, a lag that only rises for this many seconds is of a group that commits nothing.
+const STUCK: f64 = 15.0 * MINUTE;
 /// The latest minutes are set against the earliest of the last ten.
 const COMPARED: (usize, usize) = (3, 10);
 
@@ -39,6 +43,7 @@ pub static CONSUMER_GROUP: Service = Service {
     ],
 
     dimensions: |group| DIMENSIONS.into_iter().zip(names(group)).collect(),
+    routine: &[OffsetLag],
     list: Some(Operation::ListMetrics),
     charts: &[Chart::new("Lag", Unit::Count, &[OffsetLag]), Chart::new("Time", Unit::Seconds, &[TimeLag])],
     settings: |group| ["cluster", "group", "topic"].into_iter().zip(names(group).iter().map(Text::to_string)).collect(),
@@ -60,10 +65,15 @@ struct Group<'a> {
     time_to_drain: f64,
     /// Seconds until the lag is gone at its present slope, if it is falling.
     drains_in: Option<f64>,
+    /// The lag under which nothing is wrong, as for a sink that commits only when it closes a file.
+    routine_lag: f64,
+    /// For how many seconds the lag has stood without falling.
+    stuck_for: f64,
 }
 
 fn assess(case: Case) -> Assessment {
     let rules = [
+        cause(Rule::TriggerOff, Late, trigger_off),
         cause(Rule::LagVanished, Late, lag_vanished),
         cause(Rule::LagGrowing, Late, lag_growing),
         cause(Rule::GroupBehind, Late, group_behind),
@@ -73,7 +83,13 @@ fn assess(case: Case) -> Assessment {
     let behind = lag.recent(5).latest();
     let is_falling = behind >= SMALL_LAG && lag.recent(latest).peak() < lag.recent(span).before(span - latest).low();
     let drains_in = known(MINUTE * behind / -lag.recent(span).slope()).filter(|&seconds| is_falling && seconds > 0.0);
+    let unfallen = lag.array_windows().rev().take_while(|&&[before, after]| before > 0.0 && after >= before).count();
+    let stuck_for = if lag.recent(unfallen + 1).change() > 0.0 { unfallen as f64 * MINUTE } else { 0.0 };
+    let baseline = Baseline::of(case.resource.hours(OffsetLag), &lag, case.now);
+    let onset = baseline.climbing_since().unwrap_or(case.now).min(lag.back(unfallen));
     let group = Group {
+        routine_lag: OVER_ROUTINE * baseline.before(onset).routine(),
+        stuck_for,
         case,
         has_gone_quiet: frame.has_gone_quiet,
         time_to_drain: frame.measured(TimeLag).recent(5).latest(),
@@ -113,22 +129,46 @@ impl Group<'_> {
 
     fn harm(&self) -> Harm {
         let objective = self.case.policy.paging_wait(Signal::IteratorAge, self.late());
-        Harm::Delay { wait: self.time_to_drain.into(), objective, is_recovering: self.excuse().is_some() }
+        Harm::Delay {
+            wait: self.time_to_drain.max(if self.is_stuck() { self.stuck_for } else { 0.0 }).into(),
+            objective,
+            is_recovering: self.excuse().is_some(),
+        }
+    }
+
+    fn is_stuck(&self) -> bool {
+        self.stuck_for >= STUCK && self.is_unusual().is_met()
+    }
+
+    fn is_unusual(&self) -> Condition {
+        above("records behind, against its routine", self.lag.latest(), self.routine_lag)
     }
 
     fn has_caught_up(&self) -> Condition {
-        any_of(
+        let is_near = [
+            below("records behind", self.lag.recent(2).peak(), SMALL_LAG),
+            below("MSK's estimate of the time to drain", self.time_to_drain, BRIEF).seconds(),
+        ];
+        all_of(
             "it has caught up",
-            [
-                below("records behind", self.lag.recent(2).peak(), SMALL_LAG),
-                below("MSK's estimate of the time to drain", self.time_to_drain, BRIEF).seconds(),
-            ],
+            [any_of("it is near the end", is_near), below("time without a fall", self.stuck_for, STUCK).seconds()],
         )
     }
 
     fn estimate(&self) -> Option<String> {
         known(self.time_to_drain).map(|seconds| format!("MSK estimates {} to drain", age(seconds)))
     }
+}
+
+fn trigger_off(group: &Group) -> Outcome {
+    let off = group.case.resource.mappings.iter().find(|mapping| mapping.is_disabled());
+    let outcome =
+        when([holds("its mapping is disabled", off.is_some()), above("records behind", group.lag.latest(), 0.0)])
+            .until(all_of("it reads again", [holds("its mapping is on", off.is_none()), group.has_caught_up()]));
+    let Some(mapping) = off else { return outcome };
+    outcome.then(|| {
+        super::lambda::off_report(group.case, mapping, mapping.modified.unwrap_or(group.case.now), group.harm())
+    })
 }
 
 fn lag_vanished(group: &Group) -> Outcome {
@@ -147,7 +187,7 @@ fn lag_vanished(group: &Group) -> Outcome {
 
 fn lag_growing(group: &Group) -> Outcome {
     let (lag, (latest, span)) = (&group.lag, COMPARED);
-    when([
+    let is_losing = [
         above(
             "records behind, against ten minutes ago",
             lag.recent(latest).low(),
@@ -158,18 +198,22 @@ fn lag_growing(group: &Group) -> Outcome {
             "MSK does not expect it to drain within a minute",
             group.time_to_drain >= BRIEF || group.time_to_drain.is_nan(),
         ),
-    ])
-    .until(group.has_caught_up())
-    .then(|| {
-        let rising = lag.windows(latest + 1).rev().take_while(|minutes| minutes.change() > 0.0).count();
-        Report::new(
-            group.harm(),
-            lag.back(rising),
-            format!("the group is losing {} on its topic", rate(lag.recent(span).slope())),
-        )
-        .because(group.estimate())
-        .advise("Add consumers, up to the number of partitions, or make them faster.")
-    })
+    ];
+    let ways =
+        [all_of("it is losing ground", is_losing), at_least("time without a fall", group.stuck_for, STUCK).seconds()];
+    when([any_of("the lag grows", ways), group.is_unusual()])
+        .until(group.has_caught_up())
+        .awaiting(Aspect::EarlierDays)
+        .then(|| {
+            let rising = lag.windows(latest + 1).rev().take_while(|minutes| minutes.change() > 0.0).count();
+            Report::new(
+                group.harm(),
+                lag.back(rising),
+                format!("the group is losing {} on its topic", rate(lag.recent(span).slope())),
+            )
+            .because(group.estimate())
+            .advise("Add consumers, up to the number of partitions, or make them faster.")
+        })
 }
 
 fn group_behind(group: &Group) -> Outcome {
@@ -180,11 +224,18 @@ fn group_behind(group: &Group) -> Outcome {
     ];
     let is_large =
         [at_least("records behind", behind, LARGE_LAG), holds("MSK gives no estimate", group.time_to_drain.is_nan())];
-    when([any_of(
-        "it is far behind",
-        [all_of("it will take long to drain", is_slow), all_of("its lag is very large", is_large)],
-    )])
+    when([
+        any_of(
+            "it is far behind",
+            [all_of("it will take long to drain", is_slow), all_of("its lag is very large", is_large)],
+        ),
+        holds(
+            "it is more than a routine that comes down again",
+            group.is_unusual().is_met() || group.lag.low() >= SMALL_LAG,
+        ),
+    ])
     .until(group.has_caught_up())
+    .awaiting(Aspect::EarlierDays)
     .unless(group.excuse())
     .then(|| {
         Report::new(group.harm(), group.lag.since(|lag| lag >= SMALL_LAG), "the group is far behind, and not gaining")

@@ -130,8 +130,8 @@ pub fn read_operation(kind: Kind, aspect: Aspect) -> Operation {
 pub fn advice(failure: &Failure) -> String {
     let action = action(failure.operation);
     match failure.cause {
-        Fault::Denied if failure.message.contains("explicit deny") => {
-            format!("A policy denies {action} explicitly, which no grant overrides. Ask whoever owns that policy.")
+        Fault::Denied if !failure.can_be_granted() => {
+            format!("A policy denies {action} in a way that no grant overrides. Ask whoever owns that policy.")
         }
         Fault::Denied => format!("Grant {action}; `queuewatch iam-policy` prints the whole policy."),
         Fault::Expired | Fault::Credentials => "Renew the credentials; reads resume without a restart.".into(),

@@ -34,6 +34,7 @@ pub static TOPIC: Service = Service {
     named_by: Some("TopicName"),
     // Failures are counted after their retries, which can be long after the last message was published.
     probe: &[Published, DeliveriesFailed],
+    traffic: &[Published],
     list: Some(Operation::ListTopics),
     reads: &[(Aspect::Outlets, Operation::ListSubscriptionsByTopic)],
     charts: &[
@@ -61,11 +62,8 @@ fn rules<'a>() -> [RuleDef<Topic<'a>>; 3] {
 
 fn assess(case: Case) -> Assessment {
     let frame = Frame::sparse(case.resource);
-    Assessment::of_relay(&frame.complete(Published), &frame.complete(Delivered)).choosing(
-        &rules(),
-        &Topic { case, frame },
-        None,
-    )
+    let relay = Assessment::of_relay(&frame.complete(Published), &frame.complete(Delivered));
+    relay.with_silence(case, frame.complete(Published), Published).choosing(&rules(), &Topic { case, frame }, None)
 }
 
 fn redrive_failing(Topic { frame, .. }: &Topic) -> Outcome {

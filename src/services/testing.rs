@@ -75,6 +75,7 @@ impl Scene {
         let values = values(notation);
         let series = Series::new(now() - values.len() as i64 * 3600, 3600, values);
         self.resource.earlier_days = Some(Arc::new([(metric.into(), series)].into_iter().collect()));
+        self.resource.earlier_traffic.clone_from(&self.resource.earlier_days);
         self
     }
 

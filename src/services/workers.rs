@@ -5,7 +5,7 @@ use strum::Display;
 
 use crate::{
     model::{
-        Claim, Fleet, Kind, Mapping, Metric, Remedy, Resource, Rule, Settings, Snapshot, Symptom, Text, Time,
+        Claim, Fleet, Kind, Mapping, Metric, Remedy, Resource, Rule, Settings, Snapshot, Symptom, Text, Time, WorkerId,
         units::{duration, plural},
     },
     rules::{Assessment, Case, Policy, Report},
@@ -43,7 +43,11 @@ impl Worker {
 
 pub fn of(resource: &Resource, world: &Snapshot) -> Vec<Worker> {
     let pollers = resource.workers.iter().map(|id| {
-        let kind = if id.resource_id().is_some() { WorkerKind::EcsService } else { WorkerKind::AutoScalingGroup };
+        let kind = match id {
+            WorkerId::EcsService { .. } => WorkerKind::EcsService,
+            WorkerId::AutoScalingGroup(_) => WorkerKind::AutoScalingGroup,
+            WorkerId::KclApplication(_) => WorkerKind::Reader,
+        };
         let fleet = resource.fleets.iter().find(|fleet| fleet.id == *id);
         Worker {
             desired: fleet.map(|it| it.desired),
@@ -159,6 +163,9 @@ fn way_out(fleet: &Fleet, rule: Rule) -> Option<(&'static str, Remedy)> {
         _ if !is_unworked => return None,
         Some(Some(task)) => ("Roll the deployment back, then read why its tasks fail.", Remedy::RollBack(id, task)),
         Some(None) => ("Read why the deployment's tasks fail, and roll it back.", Remedy::Inspect(id)),
+        None if fleet.maximum == Some(0) => {
+            ("The worker's maximum is zero. Raise that, and then start it.", Remedy::RaiseMaximum(id, 1))
+        }
         None if fleet.desired == 0 => {
             ("The worker is scaled to zero. Start it, then check its scaling policy.", Remedy::SetDesired(id, 1))
         }

@@ -55,6 +55,7 @@ impl Node {
                 name: name.into(),
                 enabled: Some(true),
                 is_managed: false,
+                is_scheduled: false,
             })),
             _ => None,
         };

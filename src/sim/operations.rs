@@ -17,6 +17,7 @@ impl World {
             subject: Some(subject.into()),
             by: Some(by.into()),
             fields: Vec::new(),
+            cluster: None,
             is_automatic: false,
         };
         self.parts

@@ -143,6 +143,8 @@ stored_struct!(Write {
     at: Time,
     event: Text,
     subject: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cluster: Option<Text>,
     by: Option<Text>,
     fields: Vec<Text>,
     is_automatic: bool,

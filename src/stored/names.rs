@@ -30,7 +30,8 @@ stored_enum!(Rule as "kebab-case" {
     TriggerOff, InflightCeiling, ConsumersStopped, LambdaThrottled, FifoBlocked, NotDeleting, LeaseTooShort, RetryChurn,
     PoisonLoop, FifoFewGroups, NoisyTenant, ConcurrencyCapped, ProducerSurge, ConsumersSlow, MessageStuck,
     FallingBehind, BatchesDiscarded, WriteThrottled, ReaderGone, ShardStuck, ReadThrottled, StreamLagging,
-    ProducersSilent, RedriveFailing, DeliveriesFailing, AllFilteredOut, EventsDropped, InvocationsFailing,
+    ProducersSilent, SendsDeduplicated, BacklogVanished,
+    RedriveFailing, DeliveriesFailing, AllFilteredOut, EventsDropped, InvocationsFailing,
     InvocationsThrottled, InvocationsRetried, RuleDisabled, PipeStopped, PipeFailing, SchedulesDropped, ScheduleErrors,
     LagVanished, LagGrowing, GroupBehind, KmsQuota, Stalled, InFlightSurge, BacklogGrowing, LagRising, LosingData,
     RetentionRisk, DlqFilling, DlqExpiring, NoData, OldestAge, Divergence, InFlight, BusyGroups, NoisyGroups,
@@ -42,7 +43,8 @@ stored_enum!(Metric as "snake_case" {
     QuietVisible, Duplicates, IteratorAge, IteratorAgeAverage, IncomingRecords, IncomingBytes, ReadRecords,
     WriteThrottles, ReadThrottleShare, ReaderLag, ReaderRecords, ShardRecords, ShardBytes, ShardIteratorAge,
     QueuedRecords, AcknowledgedRecords, Invocations, FunctionErrors, FunctionThrottles, Concurrency, FunctionDuration,
-    FunctionLag, MappingInvoked, MappingFailed, MappingDropped, Published, Delivered, DeliveriesFailed, Redriven,
+    FunctionLag, MappingInvoked, MappingFailed, MappingDropped, MappingDiverted, ApplicationLag,
+    QueuedDeadLetters, Published, Delivered, DeliveriesFailed, Redriven,
     RedrivesFailed, FilteredOut, RuleTriggers, RuleInvocations, RuleFailures, RuleRetries, RuleThrottles,
     RuleDeadLetters, RuleDeadLettersFailed, PipeEvents, PipeFailures, PipePartialFailures, ScheduleAttempts,
     ScheduleErrors, ScheduleDrops, ScheduleDeadLetters, OffsetLag, TimeLag, KmsCalls,
@@ -67,5 +69,5 @@ stored_enum!(Fault as "snake_case" {
 });
 
 stored_enum!(Doubt as "snake_case" {
-    NoSuchMetric, UnderZero, Unreadable,
+    NoSuchMetric, TellsNobody, UnderZero, Unreadable,
 });

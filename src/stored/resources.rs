@@ -28,6 +28,8 @@ stored_struct!(QueueSettings {
     open_to_anyone: bool,
     open_to_services: Vec<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    admitted_topics: Option<Vec<Text>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     modified: Option<Time>,
 });
 
@@ -53,6 +55,8 @@ stored_struct!(RuleSettings {
     enabled: Option<bool>,
     #[serde(default)]
     is_managed: bool,
+    #[serde(default)]
+    is_scheduled: bool,
 });
 
 stored_struct!(PipeSettings {
@@ -121,6 +125,14 @@ stored_struct!(Mapping {
     hides_filters: bool,
     #[serde(default)]
     shares_function: bool,
+    #[serde(default)]
+    max_retries: Option<u32>,
+    #[serde(default)]
+    bisects: Option<bool>,
+    #[serde(default)]
+    starts_at_latest: bool,
+    #[serde(default)]
+    was_changed_by_lambda: bool,
 });
 
 stored_struct!(Function {
@@ -139,6 +151,7 @@ stored_struct!(StreamReader {
 stored_enum!(WorkerId as "snake_case" {
     EcsService { cluster: Text, name: Text },
     AutoScalingGroup(name: Text),
+    KclApplication(name: Text),
 });
 
 stored_struct!(Scaling { queue: ResourceId, worker: WorkerId });

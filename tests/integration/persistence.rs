@@ -79,8 +79,8 @@ fn cases() -> Vec<(Injury, Habit)> {
     INJURIES.into_iter().flat_map(|injury| injury.habits.iter().map(move |&habit| (injury, habit))).collect()
 }
 
-fn state(snapshot: &Snapshot, habit: Habit) -> State {
-    verdict(snapshot, habit.kind(), NAME).map_or(State::Unknown, |verdict| verdict.state)
+fn state(snapshot: &Snapshot, kind: Kind) -> State {
+    verdict(snapshot, kind, NAME).map_or(State::Unknown, |verdict| verdict.state)
 }
 
 /// Each series that the subject is judged by, and then all of them.
@@ -90,11 +90,11 @@ fn series_of(snapshot: &Snapshot) -> Vec<Option<&'static str>> {
 }
 
 /// Runs until `end`, and fails if the subject is never in trouble, or leaves it.
-fn assert_holds(setup: Setup, habit: Habit, end: Seconds, context: &str) {
+fn assert_holds(setup: Setup, kind: Kind, end: Seconds, context: &str) {
     paused(async {
         let mut session = Session::new(setup, Purpose::Watch, Vec::new());
-        let raised = run_until(&mut session, end, |snapshot| state(snapshot, habit).is_trouble()).await;
-        let left = run_until(&mut session, end, |snapshot| !state(snapshot, habit).is_trouble()).await;
+        let raised = run_until(&mut session, end, |snapshot| state(snapshot, kind).is_trouble()).await;
+        let left = run_until(&mut session, end, |snapshot| !state(snapshot, kind).is_trouble()).await;
         let events: Vec<_> = session
             .snapshot()
             .timeline
@@ -114,7 +114,7 @@ fn a_fault_that_lasts_two_days_never_resolves() {
         let node = injured(habit, injury, seed, 5.0..f64::MAX).set(|queue| queue.retention = retention);
         assert_holds(
             setup(vec![node], seed, 240.0),
-            habit,
+            habit.kind(),
             2 * DAY,
             &format!("{}, {habit:?}, retention {retention}", injury.name),
         );
@@ -127,11 +127,14 @@ fn without_any_one_series_a_cold_start_never_calls_trouble_ok() {
     for (seed, (injury, habit)) in (0..).zip(cases()) {
         let node = injured(habit, injury, seed, -70.0..f64::MAX);
         let whole = report(vec![node.clone()], seed, Purpose::Report);
-        assert!(state(&whole, habit).is_trouble(), "{}, {habit:?}", injury.name);
+        assert!(state(&whole, habit.kind()).is_trouble(), "{}, {habit:?}", injury.name);
         for (series, delay) in series_of(&whole).into_iter().flat_map(|series| [(series, 25 * MINUTE), (series, DAY)]) {
             let setup = lossy(node.clone(), seed, 1.0, Loss { series, from: Time::default(), delay });
             let seen = paused(async {
-                state(Session::new(setup, Purpose::Report, Vec::new()).complete(Duration::from_secs(45)).await, habit)
+                state(
+                    Session::new(setup, Purpose::Report, Vec::new()).complete(Duration::from_secs(45)).await,
+                    habit.kind(),
+                )
             });
             wrong.extend((seen == State::Ok).then(|| format!("{}, {habit:?}, {series:?} {delay}s late", injury.name)));
         }
@@ -150,7 +153,16 @@ proptest! {
         let node = injured(habit, injury, seed, -70.0..f64::MAX);
         let series = *series.get(&series_of(&report(vec![node.clone()], seed, Purpose::Report)));
         let loss = Loss { series, from: START.into(), delay };
-        assert_holds(lossy(node, seed, 120.0, loss), habit, 5 * HOUR, &format!("{}, {habit:?}, {loss:?}", injury.name));
+        assert_holds(lossy(node, seed, 120.0, loss), habit.kind(), 5 * HOUR, &format!("{}, {habit:?}, {loss:?}", injury.name));
+    }
+
+    #[test]
+    fn whatever_stops_for_good_is_soon_in_trouble_and_stays_so(case in 0..STOPS.len(), rate in 1.0..40.0_f64, seed in 0..1000_u64) {
+        let (kind, is_producer) = STOPS[case];
+        let stop = move |load: &mut Load| if is_producer { load.rate = 0.0 } else { load.workers = 0.0 };
+        let node = Node::new(kind, NAME, move |minute| Load::steady(rate, 0.5).except(minute, 5.0..f64::MAX, stop));
+        let node = if kind == Kind::TableStream { node.consumed_by("worker", |_| ()) } else { node };
+        assert_holds(setup(vec![node], seed, 120.0), kind, 5 * HOUR, &format!("{kind}, producer: {is_producer}, {rate}/s"));
     }
 
     #[test]
@@ -166,6 +178,20 @@ proptest! {
         prop_assert!(found.contains(&one) && found.contains(&other), "{one} and {other} gave {found:?}");
     }
 }
+
+/// Each kind, and whether it is its producer that stops or its consumer.
+const STOPS: [(Kind, bool); 10] = [
+    (Kind::Queue, true),
+    (Kind::Queue, false),
+    (Kind::Stream, true),
+    (Kind::Stream, false),
+    (Kind::TableStream, true),
+    (Kind::TableStream, false),
+    (Kind::Topic, true),
+    (Kind::Rule, true),
+    (Kind::ScheduleGroup, true),
+    (Kind::ConsumerGroup, false),
+];
 
 type Fault = (Rule, fn(&mut Load));
 

@@ -21,6 +21,7 @@ const RETENTION: i64 = DAY;
 pub static TABLE_STREAM: Service = Service {
     namespace: "AWS/DynamoDB",
     routine: &[Metric::FunctionLag],
+    traffic: &[Metric::Invocations],
     reads: &[(Aspect::Functions, Operation::GetFunctionConcurrency)],
     charts: &[Chart::new("Lag", Unit::Seconds, &[Metric::FunctionLag])],
     settings: |_| vec![("retention", exact_duration(RETENTION))],
@@ -46,6 +47,13 @@ fn assess(case: Case) -> Assessment {
             && reader.mapping().is_some_and(|it| !it.shares_function && invocations(&it.function).recent(3).low() > 0.0)
     });
     let assessment = readers::assess(&readers);
+    // All that shows of a table's writes is that its functions are invoked.
+    let own = readers.iter().filter_map(|reader| reader.mapping()).find(|it| !it.shares_function && !it.is_disabled());
+    let assessment = own.into_iter().fold(assessment, |assessment, mapping| {
+        let refused = stream.frame.complete(Metric::FunctionThrottles.of(&mapping.function));
+        let written = invocations(&mapping.function).or_higher(&refused);
+        assessment.with_silence(case, written, Metric::Invocations.of(&mapping.function))
+    });
     Assessment {
         is_active: assessment.is_active || is_invoked(Assessment::ACTIVE_MINUTES),
         missing: lacks_lag.then_some("its function runs, and CloudWatch gives no lag"),

@@ -2,8 +2,9 @@
 
 use crate::{
     model::{
-        Kind, Metric, PipeSettings, Remedy, Resource, Rule, Seconds, Settings, Signal,
+        Aspect, Kind, Metric, PipeSettings, Remedy, Resource, Rule, Seconds, Settings, Signal,
         Symptom::{Failing, Late, LosingData, Silent},
+        Time,
         units::{count, percent},
     },
     rules::{
@@ -37,6 +38,20 @@ impl<'a> Relay<'a> {
         self.frame.complete(metric)
     }
 
+    /// Whether it is a rule on a schedule whose last run only the earlier days can show.
+    fn ran_before_the_history(&self) -> bool {
+        let settings = self.case.resource.settings.as_deref();
+        matches!(settings, Some(Settings::Rule(rule)) if rule.is_scheduled && rule.enabled != Some(false))
+            && self.series(Metric::RuleTriggers).points().all(|triggers| triggers == 0.0)
+    }
+
+    /// The hour of a scheduled rule's last run, if that was before the history and failed.
+    fn failed_run(&self) -> Option<Time> {
+        let last =
+            |metric| self.case.resource.hours(metric)?.points().rfind(|&(_, count)| count > 0.0).map(|(at, _)| at);
+        last(Metric::RuleFailures).filter(|&at| self.ran_before_the_history() && Some(at) >= last(Metric::RuleTriggers))
+    }
+
     fn failures(&self, failures: &Minutes, traffic: Metric) -> Failures {
         Failures::of(&self.frame, failures, &self.series(traffic))
     }
@@ -53,7 +68,11 @@ pub fn assess_rule(case: Case) -> Assessment {
         cause(Rule::RuleDisabled, Silent, rule_disabled),
     ];
     let rule = Relay::new(case);
-    Assessment::of_relay(&rule.series(Metric::RuleTriggers), &rule.series(Metric::RuleInvocations))
+    let triggers = rule.series(Metric::RuleTriggers);
+    let mut assessment = Assessment::of_relay(&triggers, &rule.series(Metric::RuleInvocations));
+    assessment.awaits.extend(rule.ran_before_the_history().then_some(Aspect::EarlierDays));
+    assessment
+        .with_silence(case, triggers, Metric::RuleTriggers)
         .choosing(&failures, &rule, None)
         .judging(&rules, &rule, None)
 }
@@ -90,7 +109,15 @@ fn events_dropped(rule: &Relay) -> Outcome {
 
 fn invocations_failing(rule: &Relay) -> Outcome {
     let (failed, kept, _) = failed_invocations(rule);
-    when([above("invocations that failed for good", failed.total, 0.0)]).until(failed.are_over()).then(|| {
+    let ways = [
+        above("invocations that failed for good", failed.total, 0.0),
+        holds("its last run failed", rule.failed_run().is_some()),
+    ];
+    when([any_of("invocations fail", ways)]).until(failed.are_over()).then(|| {
+        if let Some(at) = rule.failed_run() {
+            return Report::new(Harm::NotYet, at, "its last scheduled run failed")
+                .advise("Check that the target exists and admits EventBridge. This clears when a run succeeds.");
+        }
         Report::new(
             Harm::NotYet,
             failed.since,
@@ -247,7 +274,9 @@ pub fn assess_schedule_group(case: Case) -> Assessment {
     let group = Relay::new(case);
     let attempts = group.series(Metric::ScheduleAttempts);
     let delivered = attempts.with(&group.series(Metric::ScheduleErrors), |all, failed| (all - failed).max(0.0));
-    Assessment::of_relay(&attempts, &delivered).choosing(&rules, &group, None)
+    Assessment::of_relay(&attempts, &delivered)
+        .with_silence(case, attempts, Metric::ScheduleAttempts)
+        .choosing(&rules, &group, None)
 }
 
 fn schedules_dropped(group: &Relay) -> Outcome {
@@ -304,6 +333,7 @@ mod tests {
             name: "subject".into(),
             enabled: Some(enabled),
             is_managed: false,
+            is_scheduled: false,
         });
         Scene::new(Kind::Rule).settings(settings).series(RuleTriggers, "50*60").series(RuleInvocations, "50*60")
     }

@@ -29,6 +29,8 @@ pub static RULE: Service = Service {
     dimensions: |rule| rule.id.on_bus().0.map(|bus| ("EventBusName", bus.into())).into_iter().collect(),
     // A failure is counted after its retries, up to a day after the rule was triggered.
     probe: &[RuleTriggers, RuleFailures],
+    routine: &[RuleTriggers, RuleFailures],
+    traffic: &[RuleTriggers],
     list: Some(Operation::ListEventBuses),
     reads: &[(Aspect::Outlets, Operation::ListTargetsByRule)],
     charts: &[
@@ -87,6 +89,7 @@ pub static SCHEDULE_GROUP: Service = Service {
         Spec::counter(ScheduleDeadLetters, "InvocationsSentToDeadLetterCount", "to DLQ"),
     ],
     named_by: Some("ScheduleGroup"),
+    traffic: &[ScheduleAttempts],
     list: Some(Operation::ListMetrics),
     charts: &[
         Chart::new("Traffic", Unit::PerSecond, &[ScheduleAttempts]),

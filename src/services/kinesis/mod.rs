@@ -8,9 +8,9 @@ use super::{Chart, Dimensions, Service, Setting, Spec, Statistic::Average, url_p
 use crate::model::{
     Aspect,
     Metric::{
-        AcknowledgedRecords, FunctionErrors, FunctionLag, IncomingBytes, IncomingRecords, IteratorAge,
-        IteratorAgeAverage, MappingDropped, QueuedRecords, ReadRecords, ReadThrottleShare, ReaderLag, ReaderRecords,
-        ShardBytes, ShardIteratorAge, ShardRecords, WriteThrottles,
+        AcknowledgedRecords, ApplicationLag, FunctionErrors, FunctionLag, IncomingBytes, IncomingRecords, IteratorAge,
+        IteratorAgeAverage, MappingDiverted, MappingDropped, QueuedDeadLetters, QueuedRecords, ReadRecords,
+        ReadThrottleShare, ReaderLag, ReaderRecords, ShardBytes, ShardIteratorAge, ShardRecords, WriteThrottles,
     },
     Operation, Resource, SeriesKey, Text,
     units::{Unit, exact_duration},
@@ -37,6 +37,11 @@ pub static STREAM: Service = Service {
         // Capped at a million.
         Spec::gauge(QueuedRecords, "VisibleQueueRecords", "").apart(queue),
         Spec::counter(AcknowledgedRecords, "AcknowledgedQueueRecords", "").apart(queue),
+        Spec::gauge(QueuedDeadLetters, "VisibleDeadLetterQueueRecords", "dead letters").apart(queue),
+        // KCL publishes this under the application's own name, for all its shards together.
+        Spec::gauge(ApplicationLag, "MillisBehindLatest", "")
+            .in_milliseconds()
+            .apart(|_, _| vec![("Operation", "ApplicationTracker".into())]),
         Spec::counter(ShardRecords, "IncomingRecords", "").for_each("ShardId"),
         Spec::counter(ShardBytes, "IncomingBytes", "").for_each("ShardId"),
         Spec::gauge(ShardIteratorAge, "IteratorAgeMilliseconds", "").in_milliseconds().for_each("ShardId"),
@@ -54,8 +59,11 @@ pub static STREAM: Service = Service {
         WriteThrottles,
         FunctionErrors,
         MappingDropped,
+        MappingDiverted,
+        ApplicationLag,
+        QueuedDeadLetters,
     ],
-    routine: &[IteratorAge, ReaderLag, FunctionLag, IncomingRecords],
+    routine: &[IteratorAge, ApplicationLag, ReaderLag, FunctionLag, IncomingRecords],
     traffic: &[IncomingRecords],
     list: Some(Operation::ListStreams),
     reads: &[
@@ -66,7 +74,7 @@ pub static STREAM: Service = Service {
         (Aspect::Functions, Operation::GetFunctionConcurrency),
     ],
     charts: &[
-        Chart::new("Lag", Unit::Seconds, &[IteratorAge, IteratorAgeAverage, ReaderLag, FunctionLag]),
+        Chart::new("Lag", Unit::Seconds, &[IteratorAge, IteratorAgeAverage, ReaderLag, FunctionLag, ApplicationLag]),
         Chart::new(
             "Records",
             Unit::PerSecond,
@@ -74,7 +82,7 @@ pub static STREAM: Service = Service {
         ),
         Chart::new("Bytes a second", Unit::BytesPerSecond, &[IncomingBytes]),
         Chart::new("Reads", Unit::Share, &[ReadThrottleShare]),
-        Chart::new("Queued", Unit::Count, &[QueuedRecords]),
+        Chart::new("Queued", Unit::Count, &[QueuedRecords, QueuedDeadLetters]),
     ],
     settings,
     console: |stream| ("kinesis", format!("/streams/details/{}/monitoring", url_part(&stream.id.name))),
@@ -98,9 +106,12 @@ fn wanted(stream: &Resource) -> Vec<SeriesKey> {
         WriteThrottles,
         ReadThrottleShare,
     ];
-    let queues = stream.stream_queues().flat_map(|queue| [QueuedRecords.of(queue), AcknowledgedRecords.of(queue)]);
+    let queues = stream
+        .stream_queues()
+        .flat_map(|queue| [QueuedRecords, AcknowledgedRecords, QueuedDeadLetters].map(|it| it.of(queue)));
+    let applications = stream.applications().map(|name| ApplicationLag.of(name));
     let readers = stream.fan_out_readers().flat_map(|reader| [ReaderLag.of(reader), ReaderRecords.of(reader)]);
-    own.into_iter().map(SeriesKey::from).chain(readers).chain(queues).collect()
+    own.into_iter().map(SeriesKey::from).chain(readers).chain(queues).chain(applications).collect()
 }
 
 pub fn shard_keys(stream: &Resource) -> Vec<SeriesKey> {

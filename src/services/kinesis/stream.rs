@@ -52,6 +52,7 @@ pub fn assess(case: Case) -> Assessment {
     let is_behind = all.iter().any(|reader| reader.is_late().is_met());
     let awaits = [
         (Aspect::EarlierDays, has_unseen_reader),
+        (Aspect::EarlierTraffic, silence::awaits(case, &writes(&stream.frame)).is_some()),
         (Aspect::Settings, may_be_retired || is_behind),
         (Aspect::Readers, may_be_retired && resource.stream().is_some_and(|settings| settings.reader_count != Some(0))),
     ];
@@ -79,6 +80,12 @@ fn readers_of<'a>(stream: &'a Stream<'a>) -> Vec<Reader<'a>> {
     let sources = [Source::Polling]
         .into_iter()
         .chain(resource.fan_out_readers().map(Source::FanOut))
+        .chain(
+            resource
+                .applications()
+                .filter(|name| resource.fan_out_readers().all(|it| it != *name))
+                .map(Source::Application),
+        )
         .chain(resource.stream_queues().map(Source::Queue));
     let mut all: Vec<Reader> = sources.map(|source| Reader::new(stream, source)).collect();
     let mappings = readers::mappings(stream);
@@ -155,7 +162,9 @@ let (share, used) = (shares.recent(REJECTED_MINUTES).mean().max(shares.recent(st
 let report = Report::new(Harm::Failures { share: share.into() }, shares.since(is_throttled), format!("{} of records are rejected on write", percent(share)));
 let Some(settings) = stream.case.resource.stream() else { return report.advise("Check the stream's capacity, and that producers retry.") };
 let report = report.because(format!("{} of the capacity of {} shards is in use", percent(used), settings.open_shards));
-if used < LOW_USE && settings.ignores_keys {
+if used < LOW_USE && settings.open_shards == 1 {
+            report.advise("With one shard no key can help, so that points to bursts. Smooth them, or add a shard.")
+        } else if used < LOW_USE && settings.ignores_keys {
 report.advise("Kinesis spreads the records itself here, so that points to bursts. Smooth them, and check that producers retry.")
 } else if used < LOW_USE {
 report.advise("That points to a hot partition key or to bursts, which look alike here. Spread the key; more shards may not help.")

@@ -165,3 +165,31 @@ fn a_gap_in_a_high_lag_hides_nothing() {
         State::Critical
     );
 }
+
+#[test]
+fn a_share_that_goes_unread_is_found() {
+    assert_eq!(stream().series(ReadRecords, "60000*40 45000*20").diagnosis(), Some(Rule::ReaderGone));
+}
+
+#[test]
+fn a_lag_that_jumps_and_falls_is_no_stuck_shard() {
+    assert_ne!(stream().series(IteratorAge, "1*54 86000..50000*6").diagnosis(), Some(Rule::ShardStuck));
+}
+
+#[test]
+fn a_kcl_application_is_judged_by_its_own_lag() {
+    let scene = stream().with(|stream| stream.workers.push("kcl:sink".parse().unwrap()));
+    let verdict = scene.series(ApplicationLag.of(&"sink".into()), "1*40 60..1200*20").verdict();
+    assert_eq!(verdict.cause().unwrap().key(), (Rule::ShardStuck, Some(&"sink".into())));
+}
+
+#[test]
+fn a_tables_function_that_cannot_run_is_dead_and_not_idle() {
+    let table = |change: fn(&mut crate::model::Mapping)| Scene::new(crate::model::Kind::TableStream).mapping(change);
+    let refused = table(|_| ()).function(Invocations, "0*60").function(FunctionThrottles, "300*60");
+    let denied = table(|mapping| mapping.problem = Some("PROBLEM: access denied".into()));
+    let diverted =
+        table(|mapping| mapping.has_metrics = true).series(MappingDiverted.of(&"uuid".into()), "0*40 100*20");
+    let causes = [refused, denied, diverted].map(|scene| scene.diagnosis().unwrap());
+    assert_eq!(causes, [Rule::LambdaThrottled, Rule::ReaderGone, Rule::BatchesDiscarded]);
+}

@@ -1,17 +1,26 @@
 //! What can be wrong with a Lambda consumer, whether of a queue or a stream.
 
+use std::collections::BTreeMap;
+
 use crate::{
     model::{
-        Endpoint, Mapping, Metric, Remedy, Time,
+        Endpoint, Mapping, Metric, Mode, Remedy, Time,
         units::{count, duration, percent},
     },
     rules::{Case, Condition, Harm, Outcome, Report, above, all_of, any_of, at_least, below, holds, when},
-    signals::{Failures, Frame, MINUTE, Minutes, Span},
+    signals::{Failures, Frame, MINUTE, Measure, Minutes, Span},
 };
 
 /// The least and the most that a mapping takes as its maximum concurrency.
 const LOWEST_CAP: u32 = 2;
 pub const HIGHEST_CAP: u32 = 1000;
+/// The most invocations at once that one mapping makes without provisioned pollers.
+pub const MOST_POLLERS: u32 = 1250;
+/// The most functions that are named as holding the account's concurrency.
+const MOST_HOLDERS: usize = 3;
+/// With at most this many retries, as many errors in a minute may well be one batch's last tries.
+const FEW_RETRIES: u32 = 3;
+const SOME_FAILING: f64 = 0.01;
 /// A function is throttled when this share of its invocations is refused, for this many seconds.
 const THROTTLED: f64 = 0.05;
 const THROTTLED_FOR: f64 = MINUTE;
@@ -43,7 +52,11 @@ pub fn off_report(case: Case, mapping: &Mapping, since: Time, harm: Harm) -> Rep
     if mapping.is_disabled() {
         Report::new(harm, since, format!("the trigger of {function} is disabled"))
             .because(mapping.modified.map(|at| format!("the mapping last changed {} ago", duration(case.now - at))))
-            .advise("Check that it was not turned off on purpose, then enable it.")
+            .advise(if mapping.was_changed_by_lambda {
+                "Lambda turned it off, so check that the source and the function's role still exist. Then enable it."
+            } else {
+                "Check that it was not turned off on purpose, then enable it."
+            })
             .remedy(Remedy::EnableMapping(mapping.uuid.clone()))
     } else {
         Report::new(harm, since, format!("{function} has a reserved concurrency of 0, so it cannot run"))
@@ -86,6 +99,17 @@ impl<'a> Throttling<'a> {
         let report = Report::new(harm, self.shares.since(|share| share >= THROTTLED), summary)
             .because(reserved.map(|reserved| format!("its reserved concurrency is {reserved}")))
             .because(format!("it peaked at {} at once", count(self.peak_concurrency)));
+        if self.case.resource.function(&mapping.function).is_some()
+            && reserved.is_none()
+            && self.case.world.mode != Mode::Past
+        {
+            return report
+                .because("it has no reservation, so the account's shared concurrency has run out".to_owned())
+                .because(holders(self.case))
+                .advise(
+                    "Reserve concurrency for it, limit the functions that hold the pool, or raise the account's quota.",
+                );
+        }
         if self.case.resource.id.kind.is_stream() {
             return report.advise("Give the function more concurrency: its shards wait while it is throttled.");
         }
@@ -101,6 +125,21 @@ impl<'a> Throttling<'a> {
     }
 }
 
+/// The watched functions of this account and Region that run the most at once.
+fn holders(case: Case) -> Option<String> {
+    let neighbours = case.world.iter().filter(|it| it.id.scope == case.resource.id.scope && !it.mappings.is_empty());
+    let peak = |source, mapping| {
+        Measure::from(concurrency(&Frame::sparse(source), mapping).recent(QUOTED_MINUTES).peak()).get()
+    };
+    let peaks = neighbours
+        .flat_map(|it| it.mappings.iter().filter_map(move |mapping| Some((&mapping.function, peak(it, mapping)?))));
+    let mut peaks = Vec::from_iter(peaks.collect::<BTreeMap<_, _>>());
+    peaks.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let named: Vec<_> =
+        peaks.iter().take(MOST_HOLDERS).map(|(name, peak)| format!("{name} {}", count(*peak))).collect();
+    (!named.is_empty()).then(|| format!("of the watched functions, these hold most: {}", named.join(", ")))
+}
+
 /// A stream mapping that gives up on its batches. Its lag stays low, because it moves on.
 pub fn discarded(frame: &Frame, mapping: &Mapping) -> Outcome {
     let of_mapping = |metric: Metric| frame.complete(metric.of(&mapping.uuid));
@@ -112,6 +151,8 @@ pub fn discarded(frame: &Frame, mapping: &Mapping) -> Outcome {
     let shares = failed.with(&tried, |failed, tried| if tried > 0.0 { failed / tried } else { f64::NAN });
     let dropped = Failures::of(frame, &of_mapping(Metric::MappingDropped), &tried);
     let dropped_total = if mapping.has_metrics { dropped.total } else { 0.0 };
+    let diverted = Failures::of(frame, &of_mapping(Metric::MappingDiverted), &tried);
+    let diverted_total = if mapping.has_metrics { diverted.total.max(0.0) } else { 0.0 };
     let is_its_own = mapping.has_metrics || !mapping.shares_function || mapping.problem.is_some();
     let giving_up = all_of(
         "batches run out of retries",
@@ -130,24 +171,49 @@ pub fn discarded(frame: &Frame, mapping: &Mapping) -> Outcome {
             .seconds(),
         ],
     );
-    when([any_of("batches are given up on", [above("records dropped", dropped_total, 0.0), giving_up])])
+    // With no failure destination, Lambda does not count what it discards.
+    let tries =
+        mapping.max_retries.filter(|&retries| retries <= FEW_RETRIES && mapping.on_failure.is_none() && is_its_own);
+    let uncounted = [
+        at_least(
+            "failures a minute, against a batch's tries",
+            failed.sustained(),
+            tries.map_or(f64::INFINITY, |it| f64::from(it + 1)),
+        ),
+        at_least("the share of invocations that fail", shares.sustained(), SOME_FAILING).share(),
+    ];
+    let uncounted = all_of("a few batches use up their tries", uncounted);
+    let (is_sure, is_suspected) = (dropped_total > 0.0 || giving_up.is_met() || tries == Some(0), uncounted.is_met());
+    let ways = [
+        above("records dropped", dropped_total, 0.0),
+        above("records sent to its failure destination", diverted_total, 0.0),
+        giving_up,
+        uncounted,
+    ];
+    when([any_of("batches are given up on", ways)])
         .until(all_of(
             "batches succeed",
             [
                 below("the share of invocations that fail", shares.recent(2).peak(), MOSTLY_FAILING / 2.0).share(),
-                below("records dropped", dropped_total, 1.0),
+                below("records dropped or diverted", dropped_total + diverted_total, 1.0),
+                holds("few fail", !is_suspected),
             ],
         ))
         .then(|| {
-            let since = if dropped_total > 0.0 { dropped.since } else { shares.since(|share| share >= MOSTLY_FAILING) };
+            let counted = [&dropped, &diverted].into_iter().find(|it| mapping.has_metrics && it.total > 0.0);
+            let since = counted.map_or_else(|| shares.since(|share| share >= SOME_FAILING), |it| it.since);
             let kept = mapping.on_failure.as_ref().filter(|_| dropped_total == 0.0);
             Report::new(
-                Harm::losing_if(kept.is_none()),
+                Harm::losing_if(kept.is_none() && is_sure),
                 since,
                 format!("{} fails, and its batches are given up on", mapping.function),
             )
             .because(
                 (dropped_total > 0.0).then(|| format!("Lambda counts {} records as dropped", count(dropped_total))),
+            )
+            .because(
+                (diverted_total > 0.0)
+                    .then(|| format!("{} went to its failure destination in 10m", count(diverted_total))),
             )
             .because(mapping.problem.as_ref().map(|problem| format!("the mapping reports {problem}")))
             .because(kept.map_or("nothing keeps them".into(), |to: &Endpoint| format!("{to} is told which they were")))

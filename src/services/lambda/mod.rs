@@ -4,14 +4,16 @@ mod causes;
 
 use std::fmt::Write;
 
-pub use causes::{HIGHEST_CAP, Throttling, concurrency, discarded, errors, is_off, longest_run, off_report};
+pub use causes::{
+    HIGHEST_CAP, MOST_POLLERS, Throttling, concurrency, discarded, errors, is_off, longest_run, off_report,
+};
 
 use super::{Chart, Dimensions, Spec};
 use crate::model::{
     Mapping,
     Metric::{
-        Concurrency, FunctionDuration, FunctionErrors, FunctionLag, FunctionThrottles, Invocations, MappingDropped,
-        MappingFailed, MappingInvoked,
+        Concurrency, FunctionDuration, FunctionErrors, FunctionLag, FunctionThrottles, Invocations, MappingDiverted,
+        MappingDropped, MappingFailed, MappingInvoked,
     },
     Resource, SeriesKey, Text,
     units::{Unit, exact_duration},
@@ -30,6 +32,7 @@ pub static SPECS: &[Spec] = &[
     Spec::counter(MappingInvoked, "InvokedEventCount", "delivered").apart(mapping),
     Spec::counter(MappingFailed, "FailedInvokeEventCount", "failed").apart(mapping),
     Spec::counter(MappingDropped, "DroppedEventCount", "dropped").apart(mapping),
+    Spec::counter(MappingDiverted, "OnFailureDestinationDeliveredEventCount", "diverted").apart(mapping),
 ];
 
 fn function(_: &Resource, name: &Text) -> Dimensions {
@@ -42,7 +45,7 @@ fn mapping(_: &Resource, uuid: &Text) -> Dimensions {
 
 pub static CHARTS: &[Chart] = &[
     Chart::new("Function", Unit::PerSecond, &[Invocations, FunctionErrors, FunctionThrottles]),
-    Chart::new("Mapping", Unit::PerSecond, &[MappingInvoked, MappingFailed, MappingDropped]),
+    Chart::new("Mapping", Unit::PerSecond, &[MappingInvoked, MappingFailed, MappingDropped, MappingDiverted]),
     Chart::new("Concurrency", Unit::Count, &[Concurrency]),
     Chart::new("Duration", Unit::Seconds, &[FunctionDuration]),
 ];
@@ -54,8 +57,9 @@ pub fn wanted(source: &Resource) -> impl Iterator<Item = SeriesKey> {
         metrics.into_iter().chain(is_stream.then_some(FunctionLag)).map(move |metric| metric.of(function))
     };
     let with_metrics = source.mappings.iter().filter(move |mapping| is_stream && mapping.has_metrics);
-    let of_mappings = with_metrics
-        .flat_map(|mapping| [MappingInvoked, MappingFailed, MappingDropped].map(|metric| metric.of(&mapping.uuid)));
+    let of_mappings = with_metrics.flat_map(|mapping| {
+        [MappingInvoked, MappingFailed, MappingDropped, MappingDiverted].map(|metric| metric.of(&mapping.uuid))
+    });
     source.function_names().into_iter().flat_map(of_function).chain(of_mappings)
 }
 

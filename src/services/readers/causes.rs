@@ -3,10 +3,10 @@
 use super::{Reader, Source, view::CAUGHT_UP};
 use crate::{
     model::{
-        Aspect, Metric, Seconds, Severity, Signal, Time, Trend,
-        units::{age, percent, rate},
+        Aspect, Mapping, Metric, Seconds, Severity, Signal, Time, Trend,
+        units::{age, count, percent, rate},
     },
-    rules::{Condition, Harm, Outcome, Reading, Report, above, all_of, any_of, at_least, at_most, holds, when},
+    rules::{Condition, Harm, Outcome, Reading, Report, above, all_of, any_of, at_least, at_most, below, holds, when},
     services::lambda,
     signals::{MINUTE, Span, baseline, known},
 };
@@ -19,6 +19,9 @@ const FIRST_STEP: f64 = 10.0;
 const SLIGHT_FALL: f64 = 0.9;
 /// A lag that gains this much each second is stuck: on every shard, and on one while the average stays under this share.
 const STUCK: (f64, f64) = (0.93, 0.85);
+/// No stuck lag gains more than this. One that does has jumped, as when a reader takes up a shard from its start.
+const FASTEST_GAIN: f64 = 2.0;
+const DEAD_LETTER_MINUTES: usize = 15;
 const ONE_SHARD: f64 = 0.6;
 /// The lag from which a stuck shard is named, in seconds.
 const STUCK_LAG: f64 = 4.0 * MINUTE;
@@ -28,6 +31,7 @@ const TRICKLE: std::ops::Range<f64> = 0.02..0.15;
 const THROTTLED_READS: f64 = 0.1;
 /// Records go unread when reads fall this many copies of the stream short, for this many minutes, with this many written.
 const MISSING_COPY: f64 = 0.8;
+const MISSING_SHARE: f64 = 0.1;
 const UNREAD_MINUTES: usize = 10;
 const ENOUGH_RECORDS: f64 = 100.0;
 /// A trigger that has been off for this many times the retention was meant to be.
@@ -148,6 +152,7 @@ pub fn lambda_throttled(reader: &Reader) -> Outcome {
             is_rising(reader),
             at_least("the polling readers' lag", polling_lag.max(0.0), reader.late()).seconds(),
             holds("it has stopped reading", reader.gone_since.is_some()),
+            holds("no invocation gets through", is_uninvoked(reader)),
         ],
     );
     when([throttling.is_throttled(), is_held_up])
@@ -156,7 +161,47 @@ pub fn lambda_throttled(reader: &Reader) -> Outcome {
             [throttling.has_eased(), holds("it is no longer late", !reader.is_late().is_met())],
         ))
         .awaiting(Aspect::Functions)
-        .then(|| throttling.report(reader.harm()))
+        .then(|| {
+            let since = case.now - throttling.seconds() as Seconds;
+            throttling.report(if is_uninvoked(reader) { stopped_harm(reader, since) } else { reader.harm() })
+        })
+}
+
+/// A function that never runs publishes no lag.
+fn is_uninvoked(reader: &Reader) -> bool {
+    let invocations = |mapping: &Mapping| reader.stream.frame.complete(Metric::Invocations.of(&mapping.function));
+    reader.mapping().is_some_and(|mapping| invocations(mapping).recent(RISING_MINUTES).peak() == 0.0)
+}
+
+/// Since when Lambda has been unable to read for a mapping, or to invoke its function.
+fn unable_since(reader: &Reader) -> Option<Time> {
+    let mapping = reader.mapping().filter(|mapping| !mapping.is_disabled() && is_uninvoked(reader))?;
+    let failed = reader.stream.frame.complete(Metric::MappingFailed.of(&mapping.uuid));
+    // That the function failed is still reported after its last batch was given up on, however long ago.
+    let has_problem = mapping.problem.as_ref().is_some_and(|problem| !problem.contains("Function call failed"));
+    let by_counts = (failed.sustained() > 0.0).then(|| failed.since(|count| count > 0.0));
+    by_counts.or(has_problem.then(|| reader.lag.timed().next_back().map_or(reader.stream.case.now, |(at, _)| at)))
+}
+
+/// The records of a Kinesis queue that have run out of tries.
+pub fn dead_letters(reader: &Reader) -> Outcome {
+    let Source::Queue(name) = reader.source else {
+        return when([holds("it is a Kinesis queue", false)]).until(holds("it is no Kinesis queue", true));
+    };
+    let letters = reader.stream.frame.measured(Metric::QueuedDeadLetters.of(name));
+    let arrived = letters.latest() - letters.recent(DEAD_LETTER_MINUTES).low();
+    let share = arrived / reader.stream.incoming.recent(DEAD_LETTER_MINUTES).total();
+    when([at_least("dead letters in the last 15m", arrived, 1.0)])
+        .until(below("dead letters in the last 15m", arrived, 1.0))
+        .then(|| {
+            let since = letters.since(|held| held > letters.recent(DEAD_LETTER_MINUTES).low());
+            Report::new(
+                Harm::Failures { share: share.into() },
+                since,
+                format!("{name} has {} new dead letters", count(arrived)),
+            )
+            .advise("Read the consumer's errors, and fix what fails.")
+        })
 }
 
 pub fn batches_discarded(reader: &Reader) -> Outcome {
@@ -178,13 +223,17 @@ fn minutes_unread(reader: &Reader) -> usize {
             level.quantile(0.75).max(level.before(level.len().saturating_sub(UNREAD_MINUTES)).median()).round().max(1.0)
         }
         Source::FanOut(_) => 1.0,
-        Source::Mapping(_) | Source::Queue(_) => return 0,
+        Source::Mapping(_) | Source::Application(_) | Source::Queue(_) => return 0,
     };
     let is_counted = records.total() > 0.0 || reader.stream.frame.has_points(Metric::ReadRecords);
     let is_calm = reader.lag.recent(UNREAD_MINUTES).peak() < CAUGHT_UP
         && incoming.recent(UNREAD_MINUTES).total() >= ENOUGH_RECORDS;
     if is_counted && is_calm && reader.routine_pause.is_none() {
-        copies.run(|copies| copies <= usual - MISSING_COPY)
+        let short = copies.run(|copies| copies <= usual - MISSING_SHARE);
+        // A reader that has lost one shard's lease leaves only a share unread. That counts where it used to read all.
+        let was_whole = copies.before(short).median() > usual - MISSING_SHARE / 2.0;
+        let shards = reader.stream.case.resource.stream().map_or(1, |stream| stream.open_shards);
+        if was_whole && shards > 1 { short } else { copies.run(|copies| copies <= usual - MISSING_COPY) }
     } else {
         0
     }
@@ -192,8 +241,13 @@ fn minutes_unread(reader: &Reader) -> usize {
 
 pub fn reader_gone(reader: &Reader) -> Outcome {
     let (stream, unread) = (reader.stream, minutes_unread(reader));
+    let unable = unable_since(reader);
     let is_unseen = reader.lag.latest().is_nan() && stream.incoming.recent(5).total() > 0.0;
     let is_registered = !matches!(reader.source, Source::FanOut(name) if stream.case.resource.read(Aspect::Settings).succeeded.is_some() && !stream.case.resource.readers.contains(name));
+    let is_idle_mapping = stream.case.resource.stream().is_none()
+        && unable.is_none()
+        && reader.gone_since.is_none()
+        && reader.lag.latest().is_nan();
     let stopped = holds(
         "it used to read, and gives no points while records arrive",
         (reader.gone_since.is_some() || !is_unseen).then_some(reader.gone_since.is_some()),
@@ -204,6 +258,7 @@ pub fn reader_gone(reader: &Reader) -> Outcome {
             "it has stopped",
             [
                 stopped.pending_if(reader.is_overdue),
+                holds("Lambda cannot read for it, or cannot invoke it", unable.is_some()),
                 at_least(
                     "time with a copy of the stream unread",
                     unread as f64 * MINUTE,
@@ -217,11 +272,22 @@ pub fn reader_gone(reader: &Reader) -> Outcome {
     ])
     .until(all_of(
         "it reads again",
-        [reader.has_caught_up(), at_most("minutes with a copy unread", unread as f64, 0.0)],
+        [
+            any_of(
+                "it is up to date",
+                [reader.has_caught_up(), holds("its function has no lag to publish", is_idle_mapping)],
+            ),
+            at_most("minutes with a copy unread", unread as f64, 0.0),
+        ],
     ))
     .awaiting(Aspect::EarlierDays)
     .awaiting(matches!(reader.source, Source::FanOut(_)).then_some(Aspect::Settings));
     outcome.then(|| match reader.gone_since {
+        _ if let Some(since) = unable => {
+            Report::new(stopped_harm(reader, since), since, format!("Lambda cannot deliver to {}", reader.title()))
+                .because(errors(reader))
+                .advise("Check that the function exists, and that its role may read the stream and use its key.")
+        }
         None if reader.is_overdue => Report::new(
             reader.harm(),
             reader.lag.back(reader.silent),
@@ -287,6 +353,8 @@ pub fn shard_stuck(reader: &Reader) -> Outcome {
             gains_with_the_clock(reader),
             at_least("the lag", reader.lag_now(), STUCK_LAG).seconds(),
             holds("it still polls", still_polls(reader)),
+            holds("the lag has not just fallen", reader.direction() != Trend::Draining),
+            at_most("seconds of lag gained each second", reader.trend, FASTEST_GAIN),
         ],
     )
     .then(|| {

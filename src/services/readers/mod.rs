@@ -31,9 +31,10 @@ fn causes_of_lag<'a>() -> [RuleDef<Reader<'a>>; 6] {
     ]
 }
 
-fn other_rules<'a>() -> [RuleDef<Reader<'a>>; 5] {
+fn other_rules<'a>() -> [RuleDef<Reader<'a>>; 6] {
     [
         cause(BatchesDiscarded, Failing, causes::batches_discarded),
+        symptom(crate::model::Rule::DlqFilling, Symptom::DeadLetters, causes::dead_letters),
         symptom(LagRising, Late, causes::lag_rising),
         symptom(LosingData, Symptom::LosingData, |reader| reader.exposure().losing_data()),
         symptom(RetentionRisk, Symptom::LosingData, |reader| reader.exposure().risk()),

@@ -48,6 +48,8 @@ pub enum Source<'a> {
     Polling,
     FanOut(&'a Text),
     Mapping(&'a Mapping),
+    /// A KCL application, by the lag that it publishes itself.
+    Application(&'a Text),
     /// A Kinesis queue. Its lag is the time that its waiting records took to arrive.
     Queue(&'a Text),
 }
@@ -175,7 +177,7 @@ impl<'a> Reader<'a> {
                     || (resource.fan_out_readers().next().is_none() && resource.stream_queues().next().is_none())
             }
             Source::Mapping(_) => !self.lag.latest().is_nan() || resource.stream().is_none(),
-            Source::FanOut(_) | Source::Queue(_) => true,
+            Source::FanOut(_) | Source::Application(_) | Source::Queue(_) => true,
         }
     }
 
@@ -287,6 +289,7 @@ fn series<'a>(stream: &Stream, source: Source<'a>) -> (Option<&'a Text>, SeriesK
         Source::FanOut(name) => {
             (Some(name), Metric::ReaderLag.of(name), frame.complete(Metric::ReaderRecords.of(name)))
         }
+        Source::Application(name) => (Some(name), Metric::ApplicationLag.of(name), stream.incoming.map(|_| f64::NAN)),
         Source::Queue(name) => {
             (Some(name), Metric::QueuedRecords.of(name), frame.complete(Metric::AcknowledgedRecords.of(name)))
         }

@@ -32,6 +32,13 @@ pub fn arrivals(dlq: &Resource, now: Time) -> Arrivals {
         && deleted.recent(minutes + 1).total() == 0.0
         && ages.trend() > PINNED_TREND;
     let (risen, run) = rises(&depths(dlq, &frame), now - WINDOW, none_left);
+    // SQS's counts can show one message on an empty queue. A real letter would have had to be received to go.
+    let is_phantom = risen <= 1.0
+        && dlq.counts.is_some_and(|counts| counts.is_empty())
+        && frame.latest(Metric::Received).recent(minutes + 1).peak().max(deleted.recent(minutes).peak()) == 0.0
+        && dlq.retention() > Some(WINDOW as f64)
+        && run.is_some_and(|(began, _)| now - began >= SETTLED);
+    let risen = if is_phantom { 0.0 } else { risen };
     let lookback =
         if now - frame.read_at < WINDOW { visible.minutes_since(now - WINDOW.max(unjudged)) } else { minutes };
     let hidden = returned(dlq).max(consumed(&frame, lookback)).max(expired(
@@ -117,6 +124,10 @@ fn expired(visible: &Minutes, ages: &Minutes, deleted: &Minutes, minutes: usize,
     let is_pinned = ages.recent(minutes).slope().abs() / MINUTE < PINNED_TREND
         && age >= retention / 2.0
         && deleted.recent(minutes).total() == 0.0;
+    // By Little's law, a depth that outlasts a short retention is of letters that keep coming.
+    if retention * 2.0 <= WINDOW as f64 && depths.low() > 0.0 {
+        return depths.mean() / retention * WINDOW as f64;
+    }
     let holds_up = depths.change() >= 0.0 || depths.array_windows().any(|[before, after]| after > before);
     if is_pinned && holds_up { (depths.mean() / age * WINDOW as f64 + depths.change()).max(0.0) } else { 0.0 }
 }

@@ -21,6 +21,9 @@ use crate::{
 
 /// What counts a source's traffic, for each kind that can have a DLQ.
 const TRAFFIC: [Metric; 4] = [Metric::Sent, Metric::IncomingRecords, Metric::Published, Metric::RuleTriggers];
+/// Letters are recycled on a timer if they were taken out this many times, and are within this many times their peak.
+const RECYCLED_TIMES: usize = 3;
+const RECYCLED_WITHIN: f64 = 1.5;
 /// A redrive is offered at this share of the consumers' throughput.
 const REDRIVE_SHARE: f64 = 0.25;
 /// SQS moves at most 500 messages a second, and ends a move after 36 hours. The rate offered finishes well within that.
@@ -210,22 +213,35 @@ fn filling(dlq: &Dlq) -> Outcome {
         let share = known(arrived / (traffic * seconds));
         // A few letters are no share of anything.
         let sure_share = share.map(|share| share.min(1.0) * (1.0 - DEVIATIONS / arrived.sqrt()));
-        Report::new(
-            Harm::Failures { share: sure_share.into() },
-            *since,
-            format!("{} dead-lettered in the last 15m", count(arrived.round())),
-        )
-        .because(share.map(|share| format!("that is {} of the source's traffic", percent(share.min(1.0)))))
-        .because(dlq.sources())
-        .advise(match dlq.redrive() {
-            Some(_) => "Fix what fails first, then redrive at a rate that the consumers can take.",
-            None if arrivals::returned(case.resource) > 0.0 => {
-                "Letters come back during the redrive, so what fails is not fixed yet."
+        let taken = Frame::continuous(case.resource).complete(Metric::Deleted);
+        let is_recycled = case.resource.redrive.is_none()
+            && taken.array_windows().filter(|[a, b]| *a == 0.0 && *b > 0.0).count() >= RECYCLED_TIMES;
+        let harm = match case.resource.retention() {
+            Some(retention)
+                if retention <= arrivals::WINDOW as f64 && taken.recent(Assessment::ACTIVE_MINUTES).total() == 0.0 =>
+            {
+                Harm::LOSING
             }
-            None if case.resource.redrive.is_some() => "Let the redrive run, and stop it if letters come back.",
-            None => "Fix what fails, then send them again yourself: SQS redrives only to a source queue.",
-        })
-        .remedy(dlq.redrive())
+            _ if is_recycled
+                && dlq.waiting <= dlq.depths.until(case.now - arrivals::WINDOW).peak() * RECYCLED_WITHIN =>
+            {
+                Harm::NotYet
+            }
+            _ => Harm::Failures { share: sure_share.into() },
+        };
+        Report::new(harm, *since, format!("{} dead-lettered in the last 15m", count(arrived.round())))
+            .because(share.map(|share| format!("that is {} of the source's traffic", percent(share.min(1.0)))))
+            .because((harm == Harm::LOSING).then(|| "they expire within minutes of arriving".into()))
+            .because(dlq.sources())
+            .advise(match dlq.redrive() {
+                Some(_) => "Fix what fails first, then redrive at a rate that the consumers can take.",
+                None if arrivals::returned(case.resource) > 0.0 => {
+                    "Letters come back during the redrive, so what fails is not fixed yet."
+                }
+                None if case.resource.redrive.is_some() => "Let the redrive run, and stop it if letters come back.",
+                None => "Fix what fails, then send them again yourself: SQS redrives only to a source queue.",
+            })
+            .remedy(dlq.redrive())
     })
 }
 

@@ -19,7 +19,8 @@ pub fn role(queue: &Resource, policy: &Policy) -> Role {
     match policy.role() {
         _ if queue.id.kind != Kind::Queue => Role::Work,
         Some(role) => role,
-        None if is_named_as_dlq(queue) || (looks_like_dlq(queue) && !is_consumed(queue)) => Role::Dlq,
+        None if has_doubtful_role(queue) && is_consumed(queue) => Role::Work,
+        None if is_named_as_dlq(queue) || looks_like_dlq(queue) => Role::Dlq,
         None => Role::Work,
     }
 }
@@ -29,9 +30,15 @@ pub fn is_named_as_dlq(queue: &Resource) -> bool {
     queue.dead_letter_sources().next().is_some() || !queue.failing_functions.is_empty()
 }
 
-/// Whether only its metrics can tell if it is the DLQ that its name or tags say it is.
+/// Whether it is a DLQ only if nothing consumes it: its name or tags say so, or it takes failures and has a DLQ of its
+/// own, as a retry tier does.
 pub fn has_doubtful_role(queue: &Resource) -> bool {
-    queue.id.kind == Kind::Queue && looks_like_dlq(queue) && !is_named_as_dlq(queue)
+    queue.id.kind == Kind::Queue && if is_named_as_dlq(queue) { has_a_later_dlq(queue) } else { looks_like_dlq(queue) }
+}
+
+/// One that hands its letters back to their source only recycles them.
+fn has_a_later_dlq(queue: &Resource) -> bool {
+    queue.dead_letter_queues().any(|dlq| queue.dead_letter_sources().all(|source| source != dlq))
 }
 
 fn looks_like_dlq(queue: &Resource) -> bool {
@@ -50,9 +57,9 @@ fn has_dlq_word(name: &str) -> bool {
 }
 
 pub fn is_consumed(queue: &Resource) -> bool {
-    let has_consumer = !queue.mappings.is_empty()
+    let has_consumer = queue.mappings.iter().any(|mapping| !mapping.is_disabled() || !is_named_as_dlq(queue))
         || queue.consumers().next().is_some()
-        || queue.queue().is_some_and(|settings| settings.redrive.is_some());
+        || (!is_named_as_dlq(queue) && queue.queue().is_some_and(|settings| settings.redrive.is_some()));
     let frame = Frame::continuous(queue);
     let polls = frame.complete(Metric::Received).or_higher(&frame.complete(Metric::EmptyReceives));
     let deletes = queue.hours(Metric::Deleted);

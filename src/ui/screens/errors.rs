@@ -9,7 +9,7 @@ use super::Screen;
 use crate::{
     digest::{self, Entry, ErrorLog},
     model::{
-        Failure, Fault, HOUR, MINUTE, ResourceId, Seconds, TargetId, Text, Time,
+        Failure, HOUR, MINUTE, ResourceId, Seconds, TargetId, Text, Time,
         units::{count, plural},
     },
     services::{self, workers},
@@ -96,8 +96,12 @@ impl Errors {
                 ("Logs are never recorded, and a replay reads nothing.".into(), Ink::Muted)
             }
             None => ("Reading…".into(), Ink::Muted),
+            Some(Ok(log)) if log.is_cut => (
+                "The log is too large to search to its end. The copied command searches all of it.".into(),
+                Ink::Unknown,
+            ),
             Some(Ok(_)) => ("No line in that time looks like an error.".into(), Ink::Text),
-            Some(Err(failure)) if failure.cause == Fault::Denied => (
+            Some(Err(failure)) if failure.can_be_granted() => (
                 "Reading logs needs logs:FilterLogEvents, which `queuewatch iam-policy --with logs` grants.".into(),
                 Ink::Unknown,
             ),
@@ -143,7 +147,7 @@ impl Screen for Errors {
         let lines = self.found().map(|log| {
             format!(
                 ", {}{}",
-                if log.is_cut { "the first and last " } else { "" },
+                if log.is_cut && !log.patterns.is_empty() { "the first and last " } else { "" },
                 plural(log.patterns.iter().map(|it| it.count).sum(), "line")
             )
         });

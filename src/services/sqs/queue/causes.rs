@@ -407,7 +407,7 @@ fn noisy_tenant(queue: &Queue) -> Outcome {
 fn concurrency_capped(queue: &Queue) -> Outcome {
     // A function's concurrency is that of all its triggers, so the cap is also held against this queue's own work.
     let cap_reached = |mapping: &Mapping| {
-        let cap = mapping.max_concurrency?;
+        let cap = mapping.max_concurrency.or((!mapping.has_provisioned_pollers).then_some(lambda::MOST_POLLERS))?;
         let running = lambda::concurrency(&queue.published.frame, mapping).sustained();
         let is_shared = mapping.shares_function || running > f64::from(cap) / AT_CAP;
         let batch = if is_shared { mapping.batch_size.max(1) } else { 1 };

@@ -7,7 +7,7 @@ use super::{
     routine::{Peaks, Routine},
 };
 use crate::{
-    model::{DAY, Forecast, Levels, Metric, QueueSettings, Seconds, Signal, Time, Trend, units::rate},
+    model::{Aspect, DAY, Forecast, Levels, Metric, QueueSettings, Seconds, Signal, Time, Trend, units::rate},
     rules::{Case, Harm, retention::Exposure},
     signals::{HOUR, MINUTE, Measure, Span, Truth},
 };
@@ -204,7 +204,8 @@ impl<'a> Queue<'a> {
             let hours = resource.hours(metric).into_iter().flat_map(|hours| hours.points());
             hours.into_iter().any(|(at, count)| count > 0.0 && now - at <= within)
         };
-        resource.earlier_days.is_some()
+        // It is taken for one while the earlier days are on their way, since an incident never becomes a chore.
+        (resource.earlier_days.is_some() || resource.lacks(Aspect::EarlierDays))
             && resource.mappings.is_empty()
             && resource.consumers().next().is_none()
             && self.published.polls.or_higher(&self.published.sent).or_higher(&self.published.in_flight).peak() == 0.0

@@ -8,6 +8,7 @@ mod causes;
 mod estimate;
 mod facts;
 mod forecast;
+mod losses;
 mod published;
 mod remarks;
 mod reports;
@@ -46,7 +47,7 @@ fn backlog_symptoms<'a>() -> [RuleDef<Queue<'a>>; 2] {
     ]
 }
 
-fn other_rules<'a>() -> [RuleDef<Queue<'a>>; 11] {
+fn other_rules<'a>() -> [RuleDef<Queue<'a>>; 13] {
     [
         symptom(Rule::InFlightSurge, Failing, symptoms::in_flight_surge).on_counts(),
         symptom(Rule::LosingData, Symptom::LosingData, |queue| queue.exposure().losing_data()),
@@ -54,6 +55,8 @@ fn other_rules<'a>() -> [RuleDef<Queue<'a>>; 11] {
         cause(Rule::ProducersSilent, Silent, |queue| {
             silence::producers_silent(queue.case, &queue.published.sent, Metric::Sent)
         }),
+        cause(Rule::SendsDeduplicated, Silent, losses::sends_deduplicated),
+        cause(Rule::BacklogVanished, Silent, losses::backlog_vanished),
         cause(Rule::PoisonLoop, Failing, remarks::poison_loop),
         threshold(Signal::OldestAge, Late, thresholds::oldest_age),
         threshold(Signal::Divergence, Failing, thresholds::divergence),
@@ -74,6 +77,8 @@ pub fn assess(case: Case) -> Assessment {
     let lately = case.live().after(case.now - Assessment::ACTIVE_MINUTES as Seconds * model::MINUTE);
     // A silence shows only over a longer time than a glance has.
     let is_quiet = !Measure::from(published.sent.recent(RECENT).mean()).above(MINUTE).is_yes();
+    let is_polled = published.polls.recent(Assessment::ACTIVE_MINUTES).peak() > 0.0;
+    let routine_of_sends = silence::awaits(case, &published.sent).filter(|_| is_polled);
     let assessment = Assessment {
         healthy: remarks::healthy(&queue),
         excuse: remarks::excuse(&queue).filter(|_| queue.is_old()),
@@ -85,7 +90,11 @@ pub fn assess(case: Case) -> Assessment {
         counts_tell: do_counts_tell(&queue),
         counts_show_work: do_counts_show_work(&queue),
         missing: published.missing(counts),
-        awaits: Vec::from_iter((case.resource.is_glanced && is_quiet).then_some(Aspect::Metrics)),
+        awaits: (case.resource.is_glanced && is_quiet)
+            .then_some(Aspect::Metrics)
+            .into_iter()
+            .chain(routine_of_sends)
+            .collect(),
         ..Assessment::default()
     };
     assessment.choosing(&causes::table(), &queue, None).choosing(&backlog_symptoms(), &queue, None).judging(

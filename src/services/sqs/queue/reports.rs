@@ -199,6 +199,11 @@ pub fn noisy_tenant(queue: &Queue, since: Time) -> Report {
 }
 
 pub fn concurrency_capped(queue: &Queue, mapping: &Mapping, cap: u32) -> Report {
+    if mapping.max_concurrency.is_none() {
+        return report(queue, format!("{} runs {cap} at once, the most for one mapping", mapping.function))
+            .because(queue.flow())
+            .advise("Take larger batches, or give the mapping provisioned pollers.");
+    }
     let needed = (f64::from(cap) * capacity_needed(queue).unwrap_or(CAP_RAISED_BY))
         .ceil()
         .min(lambda::HIGHEST_CAP.into()) as u32;

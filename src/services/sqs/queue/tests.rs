@@ -1,7 +1,7 @@
 use crate::{
     model::{
-        Aspect, Finding, Function, Healthy, Kind, Metric::*, Relation, Remedy, Rule, Severity, Signal, State, Trend,
-        Verdict,
+        Aspect, Failure, Fault, Finding, Function, Healthy, Kind, Metric::*, Operation, Read, Relation, Remedy, Rule,
+        Severity, Signal, State, Trend, Verdict,
     },
     rules::Level,
     services::testing::*,
@@ -398,4 +398,76 @@ fn a_backlog_threshold_is_off_unless_set_and_can_be_given_a_time() {
     };
     assert_eq!([with(None), with(Some(30)), with(Some(60))], [(true, false), (true, false), (false, true)]);
     assert_eq!(scene().verdict().finding(Rule::Backlog), None);
+}
+
+#[test]
+fn a_morning_that_never_starts_is_a_silence_and_an_evening_is_not() {
+    let unsent =
+        || taken(silent(), "0*180").series(Sent, "0*180").series(EmptyReceives, "6*180").series(InFlight, "0*60");
+    let days = |quiet_hours| format!("{}0*{quiet_hours}", "12000*10 0*14 ".repeat(13) + "12000*10 ");
+    let after = |quiet_hours| unsent().earlier_days(Sent, &days(quiet_hours)).diagnosis();
+    assert_eq!([after(4), after(14), after(17)], [None, None, Some(Rule::ProducersSilent)]);
+}
+
+#[test]
+fn a_purge_is_remarked_on_and_a_drain_is_not() {
+    let gone = || steady().series(Visible, "90000*52 0*8").series(OldestAge, "40*52 2*8");
+    assert_eq!(cause(&gone().verdict()), Some((Rule::BacklogVanished, Severity::Info)));
+    assert_eq!(taken(gone(), "600*51 90600 600*8").diagnosis(), None);
+}
+
+#[test]
+fn duplicates_matter_only_when_they_are_new() {
+    let dropping = |duplicates| taken(fifo(steady()), "600*40 60*20").series(Duplicates, duplicates).verdict();
+    let is_found = |duplicates| dropping(duplicates).finding(Rule::SendsDeduplicated).is_some();
+    assert_eq!([is_found("0*40 540*20"), is_found("540*60")], [true, false]);
+}
+
+#[test]
+fn throttles_with_no_reservation_are_put_down_to_the_accounts_pool() {
+    let unreserved = Function { name: "worker".into(), reserved_concurrency: None, timeout: None };
+    let verdict = throttled(slow()).with(|queue| queue.functions.push(unreserved)).verdict();
+    let finding = verdict.finding(Rule::LambdaThrottled).unwrap();
+    assert!(finding.advice.contains("account's quota") && finding.remedy.is_none(), "{finding:?}");
+}
+
+#[test]
+fn a_threshold_can_be_given_longer_than_the_minutes_that_are_read() {
+    let is_found = |hours| {
+        let scene = steady().series(Visible, "20000*180").earlier_days(Visible, hours).tuned(|tuning| {
+            let patch = &mut tuning.thresholds[Signal::Backlog as usize];
+            (patch.warning, patch.lasting) = (Some(Level::At(10_000.0)), Some(5 * 3600));
+        });
+        scene.verdict().finding(Rule::Backlog).is_some()
+    };
+    assert_eq!([is_found("0*20 20000*12"), is_found("0*20 20000*4")], [true, false]);
+}
+
+#[test]
+fn a_redrive_target_with_a_consumer_and_a_dlq_of_its_own_is_work() {
+    let tier = || dlq().queue(|queue| queue.redrive = Some(redrive_to("last", 9)));
+    let is_dlq = |scene: Scene| scene.built().is_dead_letter_queue();
+    assert_eq!([is_dlq(tier().mapping(|_| ())), is_dlq(tier()), is_dlq(dlq().mapping(|_| ()))], [false, true, true]);
+}
+
+#[test]
+fn a_phantom_letter_is_no_alert_and_letters_that_expire_at_once_are_critical() {
+    assert!(!dlq().series(Visible, "0*54 1 0*5").verdict().state.is_trouble());
+    let discarding = dlq().queue(|queue| queue.retention = 60).series(Visible, "15*60").series(OldestAge, "55*60");
+    assert_eq!(discarding.verdict().finding(Rule::DlqFilling).unwrap().severity, Severity::Critical);
+}
+
+#[test]
+fn a_failing_cloudwatch_makes_nothing_green() {
+    let counted = || Scene::new(Kind::Queue).queue(|_| ()).live("0*30", "4*30");
+    let failure = Failure::new(Operation::GetMetricData, Fault::Service, "500");
+    let failing = |failure: Failure| {
+        let mut unread = Read::default();
+        unread.fail(now(), &failure);
+        counted().with(|queue| queue.reads[Aspect::Metrics as usize] = unread).verdict().state
+    };
+    assert_eq!(
+        [failing(failure.clone()), failing(Failure { is_unimplemented: true, ..failure })],
+        [State::Unknown, State::Ok]
+    );
 }
