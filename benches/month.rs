@@ -72,8 +72,11 @@ async fn main() -> anyhow::Result<()> {
     board.serve(listener)?;
     let recorder =
         Recorder::resume(&recordings.path().join("team.gz"), Mode::Live, watchman.clock.now(), Keep::Files(3))?;
-    let recording =
-        RecordingSink::start(recorder.rotating_at(PART_BYTES), Arc::new(|_, warning| assert_eq!(warning, None)));
+    let recording = RecordingSink::start(
+        Ok(recorder.rotating_at(PART_BYTES)),
+        Box::new(|| Err(std::io::ErrorKind::StorageFull.into())),
+        Arc::new(|_, warning| assert_eq!(warning, None)),
+    );
     watchman.restart(vec![Box::new(board), Box::new(recording)]);
     println!("| Day | Memory, MB | Recording, KB | Ledgers, KB | Open files | Pages |\n|---|---|---|---|---|---|");
     let (mut days, own) = (Vec::new(), std::process::id());

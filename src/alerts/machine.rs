@@ -189,9 +189,7 @@ impl<'a> Round<'a> {
             .as_ref()
             .map_or_else(|| evaluation.truth(case) != Truth::Unknown && !old.is_past(), |new| !new.is_alert());
         if case.policy.is_off(old.rule)
-            || (occasion == Occasion::Retuned
-                && is_uncalled_for
-                && (evaluation.claim == Claim::Threshold || evaluation.outcome.recovery.is_met()))
+            || (occasion == Occasion::Retuned && is_uncalled_for)
             || case.policy.severity(old.rule, old.severity) == Some(Severity::Info)
         {
             return Err(Ending::Retuned);

@@ -10,7 +10,7 @@ use futures_util::future::{Either, select, select_all};
 use tokio::{
     runtime::{Builder, Runtime},
     signal::unix::{SignalKind, signal},
-    sync::mpsc::{UnboundedSender, unbounded_channel},
+    sync::mpsc::{UnboundedSender, WeakUnboundedSender, unbounded_channel},
 };
 
 use super::{Command, Session};
@@ -95,6 +95,14 @@ impl Background {
 impl Handle {
     pub fn send(&self, command: Command) {
         let _ = self.commands.as_ref().map(|commands| commands.send(command));
+    }
+
+    /// A way to send that does not keep the loop alive.
+    pub fn sender(&self) -> impl Fn(Command) + Clone + Send + Sync + use<> {
+        let commands = self.commands.as_ref().map(UnboundedSender::downgrade);
+        move |command| {
+            let _ = commands.as_ref().and_then(WeakUnboundedSender::upgrade).map(|commands| commands.send(command));
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod quiet;
 mod recorder;
 pub mod server;
 mod session;
+mod share;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub use background::{Background, Handle, with_runtime};
 pub use quiet::QuietKeeper;
 pub use recorder::RecordingSink;
 pub use session::{Command, Session, Setup};
+pub use share::share;
 
 use crate::{
     config::Config,

@@ -60,7 +60,7 @@ impl QuietKeeper {
     }
 
     /// What keeps routes quiet now.
-    pub(super) fn quiet(&mut self, snapshot: &Snapshot, policies: &Policies) -> Quiet {
+    pub fn quiet(&mut self, snapshot: &Snapshot, policies: &Policies) -> Quiet {
         if let Some(files) = &mut self.files {
             let paths = files.paths();
             if files.edits.have_changed(&paths) {

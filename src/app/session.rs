@@ -13,6 +13,7 @@ use crate::{
     collect::{
         Allowance, Budget, Clock, Meter, Poller, Purpose, Schedule, Spending, Watch,
         plan::{self, Census},
+        rest::{self, Rests},
     },
     config::Config,
     engine::Engine,
@@ -58,6 +59,8 @@ pub enum Command {
     /// Run this beside the loop. What it learns is no part of the model.
     Spawn(BoxFuture<'static, ()>),
     Retune(Box<Config>),
+    /// Run this on the engine, as it stands.
+    Inspect(Box<dyn FnOnce(&Engine) + Send>),
 }
 
 pub struct Session {
@@ -74,6 +77,7 @@ pub struct Session {
     focus: Focus,
     auditing: bool,
     last_tick: Time,
+    rests: Rests,
 }
 
 impl Session {
@@ -86,6 +90,7 @@ impl Session {
             budget: Budget::new(spending, clock.now()),
             planned: 0.0,
             last_tick: clock.now(),
+            rests: Rests::new(),
             focus: Focus::default(),
             auditing: purpose == Purpose::Audit,
             sinks,
@@ -107,6 +112,10 @@ impl Session {
             self.observe(Fact::Named { target, id: id.clone() });
         }
         self.poller.add(watch);
+    }
+
+    pub fn into_engine(self) -> Engine {
+        self.engine
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -136,6 +145,7 @@ impl Session {
                 self.start(self.snapshot().targets.len() - 1, *watch);
             }
             Command::Silence(silence) => self.keeper.add(*silence),
+            Command::Inspect(look) => look(&self.engine),
             Command::Audit => self.auditing = true,
             Command::Note(text) => self.observe(Fact::Note(text)),
             Command::Retune(config) => {
@@ -217,6 +227,16 @@ impl Session {
         self.settle();
     }
 
+    /// Leaves each resource that was just read, and is well, unread until the time that `until` gives.
+    pub fn rest(&mut self, until: impl Fn(&Resource) -> Time) {
+        let now = Some(self.clock.now());
+        for resource in self.engine.snapshot().iter() {
+            if resource.read(Aspect::Metrics).succeeded == now && rest::may_rest(resource) {
+                self.rests.insert(resource.id.clone(), until(resource));
+            }
+        }
+    }
+
     /// A service that cannot be reached, as from a private network, must not hold every report up.
     fn has_enough(&self, elapsed: Duration) -> bool {
         let can_spare = |target: TargetId, survey: Survey| match survey {
@@ -250,6 +270,7 @@ impl Session {
             needs_tags: self.engine.policies().use_tags(),
             skips_trail: self.engine.policies().skips_trail,
             allowance,
+            rests: &self.rests,
         });
     }
 
@@ -268,8 +289,14 @@ impl Session {
         let usage = self.meter.usage();
         self.last_tick = self.clock.now();
         self.budget.account(self.last_tick, self.budget.spending.prices.of(usage), self.planned);
-        let (pace, old) =
-            (plan::pace(&Census::of(self.snapshot(), &self.focus), &self.budget), &self.engine.snapshot().pace);
+        // The past is bought once, so no plan can make it cheaper.
+        let census = if self.snapshot().mode == Mode::Past {
+            Census::default()
+        } else {
+            Census::of(self.snapshot(), &self.focus)
+        };
+        let pace = plan::pace(&census, &self.budget);
+        let old = &self.engine.snapshot().pace;
         self.planned = pace.usd_per_day - self.budget.unplanned();
         if pace.cadences != old.cadences || (pace.usd_per_day - old.usd_per_day).abs() > COST_CHANGE * old.usd_per_day {
             self.observe(Fact::Planned(pace));

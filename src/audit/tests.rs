@@ -5,7 +5,8 @@ use strum::IntoEnumIterator;
 use super::{Audit, Check, audit};
 use crate::{
     model::{
-        Alarm, Endpoint, Function, Kind, Link, Mapping, Metric::*, Outlet, Read, Relation, Survey, Target, TargetLabel,
+        Alarm, Doubt, Endpoint, Function, Kind, Link, Mapping, Metric::*, Outlet, Read, Relation, Survey, Target,
+        TargetLabel,
     },
     services::testing::*,
 };
@@ -82,7 +83,8 @@ fn each_check_fires_alone_on_its_flaw() {
         sound_with(steady()),
         dlq(),
         alarmed("NumberOfMessagesSent"),
-        alarmed("Depth").with(|dlq| dlq.alarms[0].doubt = Some(crate::model::Doubt::NoSuchMetric)),
+        alarmed("Depth").with(|dlq| dlq.alarms[0].doubt = Some(Doubt::NoSuchMetric)),
+        alarmed("ApproximateNumberOfMessagesVisible").with(|dlq| dlq.alarms[0].doubt = Some(Doubt::TellsNobody)),
         lambda(|_| ()).queue(|queue| queue.redrive = Some(redrive_to("other", 3))),
         sound().queue(|queue| (queue.visibility_timeout, queue.retention) = (900, 3600)),
         consumed(sound(), None, Some(6), |_| ()),
@@ -91,11 +93,16 @@ fn each_check_fires_alone_on_its_flaw() {
         consumed(lambda(|mapping| mapping.filtered = true), None, Some(5), |_| ()),
         consumed(stream(), None, None, |mapping| mapping.retries_limited = false),
         consumed(stream(), None, None, |mapping| mapping.on_failure = None),
+        consumed(stream(), None, None, |mapping| mapping.starts_at_latest = true),
+        consumed(stream(), None, None, |mapping| {
+            (mapping.bisects, mapping.reports_item_failures) = (Some(false), false)
+        }),
         sound().series(EmptyReceives, "3000*60"),
         sound().queue(|queue| queue.fifo = true).series(Sent, "17000*60"),
         sound().queue(|queue| queue.sqs_encrypted = false),
         sound().queue(|queue| queue.open_to_anyone = true),
         sound().queue(|queue| queue.open_to_services = vec!["sns.amazonaws.com".into()]),
+        sound().queue(|queue| queue.admitted_topics = Some(Vec::new())).with(|queue| queue.upstream.push(sns.clone())),
         sound().queue(|queue| queue.kms_key = Some("alias/aws/sqs".into())).with(|queue| queue.upstream.push(sns)),
         relay(Kind::Topic, false),
         relay(Kind::Rule, false),

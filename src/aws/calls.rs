@@ -82,6 +82,10 @@ impl Calls {
         }
     }
 
+    pub fn has_left(&self) -> bool {
+        self.sign_in.has_left()
+    }
+
     /// Waits for a quota to be free, and keeps its next user waiting for as long as `amount` takes.
     async fn take_turn(&self, quota: Quota, amount: f64) {
         let turn = {

@@ -87,6 +87,10 @@ impl Files {
         self.sections.get(&(kind.into(), name.into()))
     }
 
+    pub fn profile_names(&self) -> impl Iterator<Item = &str> {
+        self.sections.keys().filter(|(kind, _)| kind == "profile").map(|(_, name)| name.as_str())
+    }
+
     /// The default profile need not exist.
     pub fn profile(&self, name: &str) -> Result<Section, ProfileError> {
         let is_its_header = |line: &str| {
@@ -102,8 +106,7 @@ impl Files {
         }
         let blank = (name == "default").then(|| Section { name: name.into(), ..Section::default() });
         self.section("profile", name).cloned().or(blank).ok_or_else(|| {
-            let known: Vec<_> =
-                self.sections.keys().filter(|(kind, _)| kind == "profile").map(|(_, name)| name.as_str()).collect();
+            let known: Vec<_> = self.profile_names().collect();
             let known =
                 if known.is_empty() { "none is configured".into() } else { format!("there are: {}", known.join(", ")) };
             ProfileError::Unknown { name: name.into(), known }

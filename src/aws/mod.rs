@@ -2,6 +2,7 @@
 
 #![expect(clippy::redundant_closure_for_method_calls, reason = "the SDK's type paths are longer than the closures")]
 
+mod alarm_history;
 mod alarms;
 mod calls;
 mod cloudtrail;
@@ -15,6 +16,7 @@ mod kinesis;
 mod lambda;
 mod logs;
 mod network;
+mod organization;
 mod profile;
 mod queue_attributes;
 mod quotas;
@@ -25,7 +27,7 @@ mod sqs;
 mod tags;
 mod workers;
 
-use std::{sync::OnceLock, time::Duration};
+use std::{future::ready, sync::OnceLock, time::Duration};
 
 use aws_config::SdkConfig;
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
@@ -33,14 +35,15 @@ use calls::Calls;
 use futures_util::{FutureExt, TryFutureExt};
 use guard::Guard;
 pub use network::Network;
-pub use profile::{Profile, ProfileError};
+pub use organization::Member;
+pub use profile::{Profile, ProfileError, profile_names};
 pub use sign_in::{Lender, Loan, SignIn};
 
 use crate::{
     collect::{Answer, Backend},
     model::{
-        Aspect, Failure, Fault, Found, Kind, Listing, LogLines, Operation, Reply, Resource, Scope, Series, Survey,
-        Text, Time, Window, Write,
+        Aspect, Failure, Fault, Firing, Found, Kind, Listing, LogLines, Operation, Reply, Resource, Scope, Series,
+        Survey, Text, Time, Window, Write,
     },
     services::Query,
     services::permissions::read_operation,
@@ -95,6 +98,7 @@ clients! {
     kinesis: aws_sdk_kinesis,
     lambda: aws_sdk_lambda,
     logs: aws_sdk_cloudwatchlogs,
+    organizations: aws_sdk_organizations,
     pipes_api: aws_sdk_pipes,
     scaling: aws_sdk_applicationautoscaling,
     sns: aws_sdk_sns,
@@ -134,6 +138,10 @@ impl Backend for Aws {
     fn survey<'a>(&'a self, survey: Survey, account: &'a Text) -> Answer<'a, Found> {
         let scope = Scope { account: account.clone(), region: self.region.clone() };
         let list = match survey {
+            // An account that has left its organisation holds nothing of ours, and is asked nothing.
+            Survey::Identity if self.calls.has_left() => return ready(Ok(Found::Account(account.clone()))).boxed(),
+            Survey::Mappings if self.calls.has_left() => return ready(Ok(Found::Mappings(Vec::new()))).boxed(),
+            _ if self.calls.has_left() => ready(Ok(Vec::new())).boxed(),
             Survey::Identity => return self.identity().boxed(),
             Survey::Mappings => return self.mappings().boxed(),
             Survey::Alarms => return self.alarms(scope).boxed(),
@@ -148,7 +156,7 @@ impl Backend for Aws {
             Survey::List(Kind::Pipe) => self.pipes().boxed(),
             Survey::List(Kind::ScheduleGroup) => self.schedule_groups(scope).boxed(),
             Survey::List(Kind::ConsumerGroup) => self.consumer_groups(scope).boxed(),
-            Survey::List(_) | Survey::Trail => std::future::ready(Ok(Vec::new())).boxed(),
+            Survey::List(_) | Survey::Trail => ready(Ok(Vec::new())).boxed(),
         };
         list.map_ok(|listings| self.listed(listings)).boxed()
     }
@@ -169,7 +177,7 @@ impl Backend for Aws {
             Operation::ListTargetsByRule => self.rule_targets(id).boxed(),
             Operation::DescribeServices => self.fleets(resource).boxed(),
             Operation::DescribePipe => self.pipe_outlet(id).boxed(),
-            other => std::future::ready(Err(Failure::new(
+            other => ready(Err(Failure::new(
                 other,
                 Fault::Service,
                 format!("a {} has nothing of that sort to read", id.kind),
@@ -184,6 +192,10 @@ impl Backend for Aws {
 
     fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {
         self.trail(from, to).boxed()
+    }
+
+    fn firings(&self, from: Time, to: Time) -> Answer<'_, Vec<Firing>> {
+        self.alarm_history(from, to).boxed()
     }
 
     fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines> {

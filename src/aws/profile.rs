@@ -22,6 +22,8 @@ use super::{
     sign_in::has_environment_keys,
 };
 
+use crate::model::Scope;
+
 /// The AWS CLI's default.
 const ATTEMPTS: u32 = 3;
 
@@ -39,6 +41,7 @@ pub enum ProfileError {
     NoRegion,
 }
 
+#[derive(Clone)]
 pub struct Profile {
     /// The profile whose credentials are in use, if the user named one anywhere.
     pub name: Option<String>,
@@ -54,6 +57,10 @@ pub struct Profile {
 
 pub(super) fn timeouts(attempt: Duration) -> TimeoutConfig {
     TimeoutConfig::builder().connect_timeout(Duration::from_millis(3100)).operation_attempt_timeout(attempt).build()
+}
+
+pub fn profile_names() -> Result<Vec<String>, ProfileError> {
+    Ok(Files::read()?.profile_names().map(str::to_owned).collect())
 }
 
 impl Profile {
@@ -110,6 +117,13 @@ impl Profile {
             http,
             backends: HashMap::new(),
         })
+    }
+
+    /// The same settings, with a role that this profile assumes in an account.
+    pub fn in_account(&self, account: &str, role: &str) -> Self {
+        let partition = Scope { account: account.into(), region: self.region.as_str().into() }.partition();
+        let sign_in = SignIn::assuming(&self.sign_in, format!("arn:{partition}:iam::{account}:role/{role}"));
+        Self { sign_in: Arc::new(sign_in), backends: HashMap::new(), ..self.clone() }
     }
 
     pub fn backend(&mut self, region: &str, reads_function_timeouts: bool, network: &Network) -> Arc<Aws> {

@@ -40,6 +40,8 @@ impl Quota {
             Self::Own(Op::FilterLogEvents) => 2.0,
             Self::Own(
                 Op::DescribeAlarms
+                | Op::DescribeAlarmHistory
+                | Op::ListAccounts
                 | Op::DescribeScalingPolicies
                 | Op::DescribeScalableTargets
                 | Op::DescribeAutoScalingGroups,

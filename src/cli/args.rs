@@ -78,6 +78,23 @@ pub struct SilenceArgs {
     pub end: Option<String>,
 }
 
+#[derive(Args)]
+pub struct BacktestArgs {
+    #[command(flatten)]
+    pub patterns: Patterns,
+    /// How far back to go. Beyond 14d, only the objectives are counted
+    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = Age::read)]
+    pub last: f64,
+    /// Show which messages come and go under this other configuration
+    #[arg(long, value_name = "FILE")]
+    pub against: Option<PathBuf>,
+    /// Use the whole of a recording, without calling AWS
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["patterns", "last"])]
+    pub replay: Option<PathBuf>,
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: BacktestFormat,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Open the dashboard on a simulated account in mid-incident
@@ -160,6 +177,19 @@ pub enum Command {
     },
     /// Write the facts of a recording, or of a stretch of the past, as a Markdown post-mortem
     Report(Stretch),
+    /// Show what would have been sent over the last days, and send nothing
+    Backtest(BacktestArgs),
+    /// Write a small recording of one resource, with every name replaced, for a bug report
+    Share {
+        /// Its name, a part of that which fits no other, or a queue's URL or ARN
+        name: String,
+        /// The new file
+        #[arg(long, value_name = "FILE")]
+        output: PathBuf,
+        /// Take it from a recording, at its end or at the moment given with --at
+        #[arg(long, value_name = "FILE")]
+        replay: Option<PathBuf>,
+    },
     /// Try the credentials, the clock and each permission
     Doctor(Patterns),
     /// Show, check or start a configuration, or test its routes
@@ -174,6 +204,8 @@ pub enum Command {
         /// Also grant what can show secrets: changes (CloudTrail), logs or function-timeouts
         #[arg(long, value_delimiter = ',', value_name = "EXTRA", value_parser = Choice::<Extra>::read)]
         with: Vec<Extra>,
+        #[arg(long, default_value = "policy", ignore_case = true)]
+        format: PolicyFormat,
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -192,6 +224,21 @@ pub enum StatusFormat {
 pub enum Format {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum BacktestFormat {
+    Text,
+    Markdown,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum PolicyFormat {
+    /// An IAM policy document
+    Policy,
+    /// A template of the role, to deploy in every account
+    Cloudformation,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -221,7 +268,7 @@ pub enum ConfigAction {
 #[derive(Args, Clone, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "independent flags")]
 pub struct Options {
-    /// An AWS profile; repeat for several
+    /// An AWS profile, or a glob of them; repeat for several
     #[arg(long, global = true, help_heading = "What to watch", value_name = "NAME")]
     pub profile: Vec<String>,
     /// An AWS Region; repeat for several

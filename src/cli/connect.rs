@@ -1,7 +1,7 @@
 //! Opens the backends that a command reads from.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     io::{self, ErrorKind, IsTerminal, Write},
     sync::Arc,
     time::{Duration, Instant},
@@ -11,14 +11,17 @@ use anyhow::{Result, anyhow, bail, ensure};
 use tokio::{sync::oneshot, time::timeout};
 
 use super::{
-    Context, Progress, complain, moment,
+    Context, Progress,
+    accounts::AccountWatcher,
+    complain, moment,
     targets::{self, Wanted},
 };
 use crate::{
-    app::{QuietKeeper, RecordingSink, Session, Setup, Sink, Warn, delivery::Notifier, with_runtime},
+    app::{Command, Handle, QuietKeeper, RecordingSink, Session, Setup, Sink, Warn, delivery::Notifier, with_runtime},
     aws::{Network, Profile, SignIn},
     collect::{Backend, Clock, Meter, Past, Purpose, Watch},
     config::{TargetConfig, acknowledgements, silences},
+    engine::Engine,
     model::{Failure, Mode, Snapshot, TargetLabel, Text},
     recording::{Keep, Recorder},
     sim::{self, Simulation},
@@ -35,7 +38,9 @@ pub struct Connection {
 
 /// Turns targets into backends, at the start and while running.
 pub struct Connector {
-    network: Network,
+    network: Arc<Network>,
+    /// Those of the targets that have a role, until they are followed.
+    accounts: Vec<AccountWatcher>,
     /// One sign-in serves all of a profile's targets, so that a code is asked for once.
     profiles: Vec<(Option<String>, Profile)>,
     /// In the order of the targets.
@@ -45,6 +50,13 @@ pub struct Connector {
 impl Connector {
     pub fn sign_ins(&self) -> impl Iterator<Item = &Arc<SignIn>> {
         self.profiles.iter().map(|(_, profile)| &profile.sign_in)
+    }
+
+    /// Has the loop look for accounts that join or leave, and hands `add` the watches of those that join.
+    pub fn follow_accounts(&mut self, session: &Handle, add: impl Fn(Watch) + Clone + Send + Sync + 'static) {
+        for watcher in self.accounts.drain(..) {
+            session.send(Command::Spawn(Box::pin(watcher.follow(add.clone()))));
+        }
     }
 
     async fn watches(&mut self, context: &Context, target: &TargetConfig) -> Result<Vec<Watch>> {
@@ -67,14 +79,34 @@ impl Connector {
         }
         let index = known.unwrap_or(self.profiles.len() - 1);
         let (_, profile) = &mut self.profiles[index];
-        let (name, home) = (profile.name.clone(), profile.region.clone());
-        let watch = |(label, selection): (TargetLabel, _)| Watch {
-            backend: profile.backend(&label.region, context.config.reads_function_timeouts, &self.network),
-            label: TargetLabel { endpoint_url: url.map(Text::from), ..label },
-            selection,
+        let mut plans = wanted.spread(target, profile.name.as_deref(), &profile.region, &context.config.policies);
+        for (label, _) in &mut plans {
+            label.endpoint_url = url.map(Text::from);
+        }
+        let reads_function_timeouts = context.config.reads_function_timeouts;
+        let Some(accounts) = target.accounts.clone() else {
+            let watch = |(label, selection): (TargetLabel, _)| Watch {
+                backend: profile.backend(&label.region, reads_function_timeouts, &self.network),
+                label,
+                selection,
+            };
+            return Ok(plans.into_iter().map(watch).collect());
         };
-
-        Ok(wanted.spread(target, name.as_deref(), &home, &context.config.policies).into_iter().map(watch).collect())
+        if profile.sign_in.is_interactive() && self.watched.is_empty() {
+            sign_in_with_prompts(&profile.sign_in, context.timeout()).await.map_err(|it| anyhow!("{}", it.message))?;
+        }
+        let mut watcher = AccountWatcher {
+            lister: profile.backend(&profile.region.clone(), false, &self.network),
+            source: profile.clone(),
+            accounts,
+            plans,
+            network: Arc::clone(&self.network),
+            reads_function_timeouts,
+            known: BTreeMap::new(),
+        };
+        let watches = watcher.refresh().await?;
+        self.accounts.push(watcher);
+        Ok(watches)
     }
 
     /// What is new of a profile or Region, with the first target's other choices.
@@ -95,7 +127,7 @@ impl Connector {
             !context.options.demo && context.options.at.is_none(),
             "another profile or Region can be added only while watching live"
         );
-        let first = targets::chosen(context).into_iter().next().unwrap_or_default();
+        let first = targets::chosen(context)?.into_iter().next().unwrap_or_default();
         let target = TargetConfig { profile: profile.or(first.profile), regions: Vec::from_iter(region), ..first };
         let watches = self.watches(context, &target).await?;
         self.watched.extend(watches.iter().map(|watch| (watch.label.clone(), Arc::clone(&watch.backend))));
@@ -105,6 +137,10 @@ impl Connector {
 
 /// Reads everything once, by the deadline.
 pub fn read_once(context: &Context, purpose: Purpose) -> Result<Snapshot> {
+    Ok(engine_after_one_read(context, purpose)?.snapshot().clone())
+}
+
+pub fn engine_after_one_read(context: &Context, purpose: Purpose) -> Result<Engine> {
     with_runtime(async {
         let started = Instant::now();
         let Connection { setup, .. } = open(context, 1).await?;
@@ -116,7 +152,8 @@ pub fn read_once(context: &Context, purpose: Purpose) -> Result<Snapshot> {
         let mut session = Session::new(setup, purpose, sinks).keeping(keeper);
         // Time spent typing an MFA code is not AWS's.
         let spent = if io::stdin().is_terminal() { started.elapsed().min(SIGN_IN_WAIT) } else { started.elapsed() };
-        Ok(session.complete(context.timeout().saturating_sub(spent)).await.clone())
+        session.complete(context.timeout().saturating_sub(spent)).await;
+        Ok(session.into_engine())
     })
 }
 
@@ -197,12 +234,13 @@ pub async fn prepare(context: &Context, demo_speed: u8) -> Result<Connection> {
         policies,
         spending,
     };
-    let chosen = targets::chosen(context);
+    let chosen = targets::chosen(context)?;
     let regions: BTreeSet<&str> =
         chosen.iter().flat_map(|target| &target.regions).map(String::as_str).chain(wanted.regions()).collect();
     let homes = chosen.iter().filter(|target| target.regions.is_empty()).count();
     let mut connector = Connector {
-        network: Network::new(&setup.clock, &setup.meter, regions.len() + homes),
+        network: Arc::new(Network::new(&setup.clock, &setup.meter, regions.len() + homes)),
+        accounts: Vec::new(),
         profiles: Vec::new(),
         watched: Vec::new(),
     };

@@ -1,4 +1,4 @@
-use std::{io::Write, process::ExitCode};
+use std::{io::Write, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use strum::IntoEnumIterator;
@@ -25,6 +25,9 @@ const ESSENTIAL: [Operation; 6] = [
     Operation::ListStreamConsumers,
 ];
 
+/// What each target gets, however many share the timeout.
+const LEAST_TIME: Duration = Duration::from_secs(1);
+
 pub fn run(context: &Context) -> Result<ExitCode> {
     anyhow::ensure!(!context.options.demo, "the demo has no credentials or permissions to try");
     with_runtime(examine(context))
@@ -34,7 +37,7 @@ async fn examine(context: &Context) -> Result<ExitCode> {
     let Setup { watches, meter, clock, .. } = connect::open(context, 1).await?.setup;
     let (started, mut is_well) = (Instant::now(), true);
     for (index, watch) in (1..).zip(&watches) {
-        let deadline = started + context.timeout() / watches.len() as u32 * index;
+        let deadline = started + (context.timeout() / watches.len() as u32).max(LEAST_TIME) * index;
         let checkup = timeout_at(deadline, checkup::run(watch, &meter, clock.now())).await.ok();
         is_well &= checkup.as_ref().is_some_and(|checkup| {
             checkup.missing.is_empty()
@@ -45,7 +48,15 @@ async fn examine(context: &Context) -> Result<ExitCode> {
             |checkup| lines(context, watch, &checkup, clock.skew().into()),
         );
         let profile = watch.label.profile.as_deref().unwrap_or("default");
-        print(|out| writeln!(out, "Profile {profile} in {}\n  {}\n", watch.label.region, lines.join("\n  ")))?;
+        let region = &watch.label.region;
+        if let Some(account) = &watch.label.account_name {
+            // Among many accounts, only what is wrong is spelt out.
+            let faults: Vec<_> = lines.into_iter().filter(|line| !line.starts_with(['o', '-'])).collect();
+            let verdict = if faults.is_empty() { " ok".into() } else { format!("\n  {}", faults.join("\n  ")) };
+            print(|out| writeln!(out, "Account {account} in {region}:{verdict}"))?;
+        } else {
+            print(|out| writeln!(out, "Profile {profile} in {region}\n  {}\n", lines.join("\n  ")))?;
+        }
     }
     print(|out| {
         writeln!(

@@ -32,7 +32,7 @@ pub fn run(context: &Context, format: Format, recording: Option<&Path>) -> Resul
 }
 
 /// The resource with exactly that name, or else the only one that it fits.
-fn the_one<'a>(context: &Context, digest: &'a Digest) -> Result<&'a Resource> {
+pub fn the_one<'a>(context: &Context, digest: &'a Digest) -> Result<&'a Resource> {
     let (wanted, name) = (Wanted::of(context)?, context.patterns.join(" "));
     let kinds = &context.options.kind;
     let mut fitting: Vec<&Resource> = digest

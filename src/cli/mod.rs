@@ -1,7 +1,9 @@
 //! Arguments and wiring, one file a command.
 
+mod accounts;
 mod args;
 mod audit;
+mod backtest;
 mod config;
 mod connect;
 mod context;
@@ -15,6 +17,7 @@ mod moment;
 mod progress;
 
 mod recordings;
+mod share;
 mod silence;
 mod status;
 mod targets;
@@ -98,9 +101,16 @@ fn run(Cli { command, patterns, options }: Cli) -> Result<ExitCode> {
         Some(Command::Report(stretch)) => {
             with_recording(stretch, context, |context, file| recordings::report(&context, file))
         }
+        Some(Command::Backtest(args)) => {
+            let context = context(Patterns { patterns: args.patterns.patterns.clone() })?;
+            backtest::run(&if args.replay.is_some() { recordings::whole(context)? } else { context }, &args)
+        }
+        Some(Command::Share { name, output, replay }) => {
+            share::run(&context(Patterns { patterns: vec![name] })?, &output, replay.as_deref())
+        }
         Some(Command::Doctor(patterns)) => doctor::run(&context(patterns)?),
         Some(Command::Config { action, route }) => config::run(&options, action, route.as_deref()),
-        Some(Command::IamPolicy { with }) => iam_policy::run(&plain()?, with),
+        Some(Command::IamPolicy { with, format }) => iam_policy::run(&plain()?, with, format),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "queuewatch", &mut script);

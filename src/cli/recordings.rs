@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Context, Progress, complain, print};
 use crate::{
+    config::Config,
     engine::Engine,
     model::{Fact, Observation, Snapshot, Time},
     recording::{Reader, Tape},
@@ -34,7 +35,11 @@ pub fn newest_part(file: &Path, limit: Option<Time>) -> Result<Reader> {
 
 /// An engine that has seen nothing, under the user's present settings.
 pub fn engine(context: &Context, reader: &Reader) -> Engine {
-    Engine::new(reader.header.mode, Arc::clone(&context.config.policies), context.config.spending.prices)
+    engine_under(&context.config, reader)
+}
+
+pub fn engine_under(config: &Config, reader: &Reader) -> Engine {
+    Engine::new(reader.header.mode, Arc::clone(&config.policies), config.spending.prices)
 }
 
 pub fn emptiness(file: &Path, is_torn: bool) -> String {
@@ -75,9 +80,13 @@ fn play(
 
 /// A recording's model at the moment given with `--at`, or else at its end.
 pub fn moment(context: &Context, file: &Path) -> Result<Snapshot> {
-    let at = |limit| anyhow::Ok(play(context, newest_part(file, limit)?, limit, |_| ())?.0.snapshot().clone());
+    Ok(engine_at_moment(context, file)?.snapshot().clone())
+}
+
+pub fn engine_at_moment(context: &Context, file: &Path) -> Result<Engine> {
+    let at = |limit| anyhow::Ok(play(context, newest_part(file, limit)?, limit, |_| ())?.0);
     let Some(text) = &context.options.at else { return at(None) };
-    let end = at(None).map(|snapshot: Snapshot| snapshot.now)?;
+    let end = at(None)?.snapshot().now;
     at(Some(super::moment::any("--at", text, context.config.zone, end)?))
 }
 

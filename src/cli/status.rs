@@ -21,7 +21,7 @@ pub fn status(context: &Context, format: StatusFormat) -> Result<ExitCode> {
 /// What the dashboard prints with no screen. Here a mistyped command must not pass for a pattern.
 pub fn in_place_of_screen(context: &Context) -> Result<ExitCode> {
     let snapshot = connect::read_once(context, Purpose::Report)?;
-    point_out_unmatched(context, &snapshot, snapshot.resources.is_empty())?;
+    point_out_unmatched(context, &snapshot, true)?;
     report(context, snapshot, StatusFormat::Text)
 }
 

@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::CommandFactory;
 use strum::IntoEnumIterator;
 
 use super::{Cli, Context};
 use crate::{
+    aws,
     collect::Selection,
     config::TargetConfig,
     model::{Kind, ResourceId, Snapshot, TargetLabel, Text},
-    rules::{self, Clause, Filter, Policies},
+    rules::{self, Clause, Filter, Pattern, Policies},
 };
+
+/// A mistyped command has one slip, and one more for each so many letters.
+const LETTERS_A_SLIP: usize = 6;
 
 /// The command line's patterns, and its tags.
 pub struct Wanted {
@@ -38,8 +42,14 @@ impl Wanted {
         let command = Cli::command()
             .get_subcommands()
             .map(|it| it.get_name().to_owned())
-            .find(|name| strsim::damerau_levenshtein(name, &pattern) <= 1);
-        let hint = command.map(|command| format!("; did you mean `queuewatch {command}`?")).unwrap_or_default();
+            .find(|name| strsim::damerau_levenshtein(name, &pattern) <= 1 + name.len() / LETTERS_A_SLIP);
+        let hint = match command {
+            Some(command) => format!("; did you mean `queuewatch {command}`?"),
+            None if ["ack", "acknowledge", "mute"].contains(&pattern.as_str()) => {
+                "; acknowledge in the dashboard, or run `queuewatch silence`".into()
+            }
+            None => String::new(),
+        };
         Some(format!("nothing matches {pattern:?}{tags}{hint}"))
     }
 
@@ -84,7 +94,7 @@ impl Wanted {
                     region: region.into(),
                     kinds,
                     by_tag: filter.uses_tags(),
-                    endpoint_url: None,
+                    ..TargetLabel::default()
                 },
                 Selection { filter, named, policies: Arc::clone(policies) },
             )
@@ -101,8 +111,13 @@ fn with_region(mut id: ResourceId, region: &str) -> ResourceId {
 }
 
 /// The file's targets, narrowed or replaced by the flags.
-pub fn chosen(context: &Context) -> Vec<TargetConfig> {
-    let (options, configured) = (&context.options, &context.config.targets);
+pub fn chosen(context: &Context) -> Result<Vec<TargetConfig>> {
+    let options = &context.options;
+    let mut configured = Vec::new();
+    for target in &context.config.targets {
+        let own = profiles(target.profile.as_ref())?.into_iter();
+        configured.extend(own.map(|profile| TargetConfig { profile, ..target.clone() }));
+    }
     let of_profile = |profile: Option<String>| {
         let own: Vec<_> = configured
             .iter()
@@ -112,16 +127,27 @@ pub fn chosen(context: &Context) -> Vec<TargetConfig> {
         let own = if own.is_empty() { vec![TargetConfig::default()] } else { own };
         own.into_iter().map(move |target| TargetConfig { profile: profile.clone().or(target.profile), ..target })
     };
-    let profiles: Vec<_> =
-        if options.profile.is_empty() { vec![None] } else { options.profile.iter().cloned().map(Some).collect() };
+    let mut given = Vec::from_iter(options.profile.is_empty().then_some(None));
+    for name in &options.profile {
+        given.extend(profiles(Some(name))?);
+    }
     let mut targets: Vec<TargetConfig> = Vec::new();
-    for mut target in profiles.into_iter().flat_map(of_profile) {
+    for mut target in given.into_iter().flat_map(of_profile) {
         replace_if_given(&mut target.regions, &options.region);
         replace_if_given(&mut target.kinds, &options.kind);
         replace_if_given(&mut target.tags, &options.tag);
         targets.extend((!targets.contains(&target)).then_some(target));
     }
-    targets
+    Ok(targets)
+}
+
+/// The profiles that a glob fits, or else the one that was named.
+fn profiles(name: Option<&String>) -> Result<Vec<Option<String>>> {
+    let Some(glob) = name.filter(|name| name.contains(['*', '?', '['])) else { return Ok(vec![name.cloned()]) };
+    let pattern: Pattern = glob.parse().map_err(|message: String| anyhow!(message))?;
+    let fitting: Vec<_> = aws::profile_names()?.into_iter().filter(|name| pattern.matches(name)).map(Some).collect();
+    ensure!(!fitting.is_empty(), "no AWS profile fits {glob:?}");
+    Ok(fitting)
 }
 
 fn replace_if_given<T: Clone>(configured: &mut Vec<T>, given: &[T]) {

@@ -111,7 +111,7 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
         }
     });
     let notifier = background.block_on(async { connect::notifier(&context, serving.is_some(), Arc::clone(&warn)) })?;
-    let setup = background.block_on(connect::open(&context, 1))?.setup;
+    let connect::Connection { setup, mut connector } = background.block_on(connect::open(&context, 1))?;
     let (wanted, routes) = (Wanted::of(&context)?, serving.is_some().then(|| context.config.routes.clone()));
     let mut sinks: Vec<Box<dyn Sink>> =
         vec![notifier, Box::new(Commentary { lines, warn: Arc::clone(&warn), wanted, routes })];
@@ -129,6 +129,8 @@ fn run(mut context: Context, serving: Option<Serving>, greeting: &str) -> Result
         &stops,
         move || drop(stop.try_send(Message::Stop)),
     )?;
+    let send = session.sender();
+    connector.follow_accounts(&session, move |watch| send(Command::Add(Box::new(watch))));
     complain(greeting);
     loop {
         match to_print.recv_timeout(LOOK_EVERY) {

@@ -7,7 +7,8 @@ use futures_util::future::BoxFuture;
 
 use crate::{
     model::{
-        Aspect, Failure, Found, LogLines, Operation, Reply, Resource, Series, Survey, Text, Time, Usage, Window, Write,
+        Aspect, Failure, Firing, Found, LogLines, Operation, Reply, Resource, Series, Survey, Text, Time, Usage,
+        Window, Write,
     },
     services::Query,
 };
@@ -27,6 +28,11 @@ pub trait Backend: Send + Sync {
 
     /// The calls that changed something between two times, without the routine ones.
     fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>>;
+
+    /// When any alarm fired between two times.
+    fn firings(&self, _from: Time, _to: Time) -> Answer<'_, Vec<Firing>> {
+        Box::pin(std::future::ready(Ok(Vec::new())))
+    }
 
     /// The first lines of a log group between two times that look like errors.
     fn errors<'a>(&'a self, group: &'a str, from: Time, to: Time) -> Answer<'a, LogLines>;

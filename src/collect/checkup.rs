@@ -81,7 +81,7 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     let trail = async {
         if watch.selection.policies.skips_trail { Ok(Vec::new()) } else { backend.writes(now - 1, now).await }
     };
-    let (replies, metric, trail) = tokio::join!(replies, metric, trail);
+    let (replies, metric, trail, firings) = tokio::join!(replies, metric, trail, backend.firings(now - 1, now));
     let is_gone = |id: &&ResourceId| {
         // Its first read is of the resource itself.
         let first = reads.iter().zip(&replies).find(|((resource, _), _)| resource.id == **id);
@@ -94,6 +94,7 @@ pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
             .filter_map(Result::err)
             .chain(metric)
             .chain(trail.err())
+            .chain(firings.err())
             .filter(|failure| failure.cause != Fault::Gone),
     );
 

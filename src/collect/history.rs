@@ -8,17 +8,13 @@ use std::{
 
 use futures_util::FutureExt;
 
-use super::{
-    Backend,
-    backend::Answer,
-    orders::{MAX_POINTS, PROBE_PERIOD},
-};
+use super::{Backend, backend::Answer, orders::MAX_POINTS, rest};
 use crate::{
     model::{
-        Aspect, Failure, Found, LogLines, MINUTE, Metrics, Reply, Resource, ResourceId, Seconds, Series, SeriesKey,
-        Survey, Text, Time, Window, Write,
+        Aspect, DAY, Failure, Found, LogLines, MINUTE, Metrics, Reply, Resource, ResourceId, Seconds, Series,
+        SeriesKey, Survey, Text, Time, Window, Write,
     },
-    services::Query,
+    services::{self, Query},
 };
 
 /// Answers, and refusals, that would only be the same again.
@@ -50,32 +46,43 @@ impl<K: Hash + Eq, V: Clone> Memory<K, V> {
 
 pub struct History {
     backend: Arc<dyn Backend>,
-    from: Time,
     to: Time,
     surveys: Memory<Survey, Found>,
     replies: Memory<(ResourceId, Aspect), Reply>,
-    /// A series is kept apart for each period that it is read in.
-    series: Memory<(ResourceId, SeriesKey, Seconds), Arc<Series>>,
+    /// A series is kept apart for each period that it is read in, and for reads of earlier days.
+    series: Memory<(ResourceId, SeriesKey, Seconds, bool), Arc<Series>>,
 }
 
 impl History {
-    pub fn new(backend: Arc<dyn Backend>, from: Time, to: Time) -> Self {
-        Self { backend, from, to, surveys: Memory::new(), replies: Memory::new(), series: Memory::new() }
+    pub fn new(backend: Arc<dyn Backend>, to: Time) -> Self {
+        Self { backend, to, surveys: Memory::new(), replies: Memory::new(), series: Memory::new() }
     }
 
-    fn whole(&self, period: Seconds) -> Window {
-        Window::ending(self.to, self.to - self.from + Metrics::FIRST_LOAD, period)
+    /// When the next minute has ended in which any series of a resource is unlike before.
+    pub fn first_change(&self, resource: &Resource, now: Time) -> Time {
+        let change = |key| match self.series.get(&(resource.id.clone(), key, MINUTE, false)) {
+            Some(Ok(series)) => rest::first_change(&series, now),
+            _ => now,
+        };
+        services::wanted(resource).into_iter().map(change).min().unwrap_or(now)
     }
 
     async fn part(&self, window: Window, queries: &[Query]) -> Result<Vec<Result<Series, Failure>>, Failure> {
-        let (period, whole) = (window.period, self.whole(window.period));
-        let key = |query: &Query| (query.subject.clone(), query.key.clone(), period);
+        let period = window.period;
+        let is_of_earlier_days = window.end - window.start > DAY;
+        // Time only goes forward, so what is bought for the first read serves every later one.
+        let start = (window.end - Metrics::KEPT).floor(period).min(window.start);
+        let whole = Window { start, end: self.to.floor(period) + period, period };
+        let key = |query: &Query| (query.subject.clone(), query.key.clone(), period, is_of_earlier_days);
         let (unread, mut failed): (Vec<Query>, _) =
             (queries.iter().filter(|query| self.series.get(&key(query)).is_none()).cloned().collect(), HashMap::new());
         for queries in unread.chunks((MAX_POINTS / whole.periods()).max(1)) {
             for (query, series) in queries.iter().zip(self.backend.metrics(whole, queries).await?) {
                 failed.extend(
-                    self.series.keep(key(query), series.map(Arc::new)).err().map(|failure| (key(query), Err(failure))),
+                    self.series
+                        .keep(key(query), series.map(|series| Arc::new(series.compact())))
+                        .err()
+                        .map(|failure| (key(query), Err(failure))),
                 );
             }
         }
@@ -103,13 +110,8 @@ impl Backend for History {
             .boxed()
     }
 
-    /// Earlier days are asked for seldom, and only for what looks odd.
     fn metrics<'a>(&'a self, window: Window, queries: &'a [Query]) -> Answer<'a, Vec<Result<Series, Failure>>> {
-        if [MINUTE, PROBE_PERIOD].contains(&window.period) && window.start >= self.whole(window.period).start {
-            self.part(window, queries).boxed()
-        } else {
-            self.backend.metrics(window, queries)
-        }
+        self.part(window, queries).boxed()
     }
 
     fn writes(&self, from: Time, to: Time) -> Answer<'_, Vec<Write>> {

@@ -15,6 +15,7 @@ mod past;
 pub mod plan;
 mod poller;
 mod reads;
+pub mod rest;
 mod schedule;
 mod selection;
 mod surveys;

@@ -103,7 +103,9 @@ impl Poller {
         some.extend(schedule.focus.selected.clone());
         let mut orders: Vec<Vec<Order>> = self.fetchers.iter().map(|_| Vec::new()).collect();
         let look_at = |resource: &Arc<Resource>| {
-            self.launch_reads(schedule, resource, overviews[resource.target], &mut orders[resource.target]);
+            if !schedule.is_resting(resource) {
+                self.launch_reads(schedule, resource, overviews[resource.target], &mut orders[resource.target]);
+            }
         };
         if is_sweep {
             snapshot.resources.values().for_each(look_at);

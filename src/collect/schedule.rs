@@ -4,7 +4,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use strum::IntoEnumIterator;
 
-use super::{budget::Allowance, plan, reads::ReadSpec, surveys::Overview};
+use super::{
+    budget::Allowance,
+    plan,
+    reads::ReadSpec,
+    rest::{self, Rests},
+    surveys::Overview,
+};
 use crate::model::{Aspect, Attention, Focus, MINUTE, Mode, Read, Resource, Seconds, Snapshot, Time};
 
 /// Reads fall due in steps this long, so that they go out in batches.
@@ -51,15 +57,26 @@ pub struct Schedule<'a> {
     pub needs_tags: bool,
     pub skips_trail: bool,
     pub allowance: Allowance,
+    pub rests: &'a Rests,
 }
 
 impl Schedule<'_> {
+    pub fn is_resting(&self, resource: &Resource) -> bool {
+        !self.rests.is_empty()
+            && rest::may_rest(resource)
+            && self.rests.get(&resource.id).is_some_and(|&until| self.now < until)
+    }
+
     /// The reads of a resource that are due.
     pub fn aspects(&self, resource: &Resource, overview: Overview) -> impl Iterator<Item = (Aspect, Priority)> {
         let attention = plan::attention(resource, self.focus);
         Aspect::iter().filter(move |&aspect| self.can_pay(aspect, attention)).filter_map(move |aspect| {
             let spec = self.spec(resource, aspect, attention, overview)?;
-            let is_awaited = spec.is_awaited && resource.read(aspect).outage.is_none();
+            // The past is stepped through a minute at a time, and whatever is not resting is read at each step.
+            let is_next_step = self.snapshot.mode == Mode::Past
+                && aspect == Aspect::Metrics
+                && resource.read(aspect).tried < Some(self.now);
+            let is_awaited = (spec.is_awaited || is_next_step) && resource.read(aspect).outage.is_none();
             let is_wanted = spec.serves_audit || self.purpose != Purpose::Audit;
             (is_wanted && (is_awaited || self.has_come_round(resource, aspect, spec.interval)))
                 .then(|| (aspect, self.priority(resource, spec, attention)))

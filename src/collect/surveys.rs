@@ -1,7 +1,7 @@
 //! What is read about a whole account and Region, and what the schedule needs to know of one.
 
 use super::{Purpose, Schedule};
-use crate::model::{Aspect, DAY, Kind, MINUTE, Resource, Seconds, Survey, Target, TargetId};
+use crate::model::{Aspect, DAY, HOUR, Kind, MINUTE, Mode, Resource, Seconds, Survey, Target, TargetId};
 
 /// How long first verdicts wait to learn of consumers, and of DLQs that only topics and rules name.
 const CONTEXT_WAIT: Seconds = 3;
@@ -72,6 +72,8 @@ impl Schedule<'_> {
         surveys.retain(|&survey| {
             let interval = match survey {
                 Survey::Mappings if overview.doubts_mappings => 15,
+                // The past is judged by today's lists.
+                _ if self.snapshot.mode == Mode::Past && target.has_read(survey) => HOUR,
                 Survey::List(Kind::Queue | Kind::Stream) => MINUTE,
                 Survey::Mappings | Survey::List(Kind::Rule | Kind::Pipe) => 2 * MINUTE,
                 Survey::List(_)

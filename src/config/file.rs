@@ -6,16 +6,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Config, Notify, TargetConfig,
+    Config, Notify,
     route::Route,
     table::Table,
+    target::Target,
     tuning::{Layer, Rules, Thresholds, treatments},
-    values::{Age, Budget, Choice, Dollars, Form, List, NamedZone, Parsed, Region, Switch, Typed},
+    values::{Age, Budget, Choice, Dollars, Form, List, NamedZone, Parsed, Switch, Typed},
 };
 use crate::{
     collect::Spending,
-    model::{Check, Kind, Prices, Rule, Zone},
-    rules::{Clause, Maintenance, Pattern, Policies, Recurrence, TagFilter, Tuning},
+    model::{Check, Prices, Rule, Zone},
+    rules::{Clause, Maintenance, Policies, Recurrence, TagFilter, Tuning},
     ui::{Action, Key, Keys},
 };
 
@@ -60,20 +61,6 @@ struct PricesTable {
     thousand_cloudwatch_requests: Option<Typed<Dollars>>,
     million_sqs_requests: Option<Typed<Dollars>>,
     million_sns_requests: Option<Typed<Dollars>>,
-}
-
-/// A profile, in one or more Regions.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct Target {
-    profile: Option<Typed<Parsed<String>>>,
-    regions: List<Region>,
-    /// Filters, in which a plain word is a whole name or label. Without any, everything is watched.
-    include: List<Parsed<Clause>>,
-    exclude: List<Parsed<Pattern>>,
-    /// KEY or KEY=GLOB. All must match.
-    tags: List<Parsed<TagFilter>>,
-    kinds: List<Choice<Kind>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -184,19 +171,6 @@ impl From<PricesTable> for Prices {
             cloudwatch_request: each(table.thousand_cloudwatch_requests, 1e3).unwrap_or(list.cloudwatch_request),
             sqs_request: each(table.million_sqs_requests, 1e6).unwrap_or(list.sqs_request),
             sns_request: each(table.million_sns_requests, 1e6).unwrap_or(list.sns_request),
-        }
-    }
-}
-
-impl From<Target> for TargetConfig {
-    fn from(target: Target) -> Self {
-        Self {
-            profile: target.profile.map(|profile| profile.0),
-            regions: target.regions.0,
-            include: target.include.0,
-            exclude: target.exclude.0,
-            tags: target.tags.0,
-            kinds: target.kinds.0,
         }
     }
 }

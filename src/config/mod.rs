@@ -9,6 +9,7 @@ pub mod route;
 pub mod silences;
 pub mod store;
 mod table;
+mod target;
 #[cfg(test)]
 mod tests;
 pub mod theme;
@@ -51,13 +52,24 @@ pub struct Config {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TargetConfig {
+    /// A name, or a glob of them.
     pub profile: Option<String>,
+    pub accounts: Option<Accounts>,
     pub regions: Vec<String>,
     pub include: Vec<Clause>,
     pub exclude: Vec<Pattern>,
     pub tags: Vec<TagFilter>,
     /// All, if empty.
     pub kinds: Vec<Kind>,
+}
+
+/// The accounts in which a role is assumed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Accounts {
+    /// On their ids or their names.
+    pub patterns: Vec<Pattern>,
+    /// Its name, after any path.
+    pub role: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]

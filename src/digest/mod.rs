@@ -22,7 +22,7 @@ pub use problems::ProblemGroup;
 pub use remedy::{command, peek_command, tail_command};
 use strum::IntoEnumIterator;
 
-use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Snapshot, State, TargetId, Time};
+use crate::model::{Aspect, MINUTE, Resource, ResourceId, Rule, Snapshot, State, Target, TargetId, Time};
 
 #[derive(Default)]
 pub struct Digest {
@@ -137,8 +137,12 @@ impl Digest {
     /// Where a resource is, in as few words as tell the targets apart. Empty if there is only one.
     pub fn place(&self, resource: &Resource) -> String {
         let Some(own) = self.snapshot.targets.get(resource.target) else { return String::new() };
-        let who = own.label.profile.as_deref().unwrap_or(&resource.id.scope.account);
-        let who = self.targets().any(|other| other.label.profile != own.label.profile).then_some(who);
+        let who =
+            resource.account_name.as_deref().or(own.label.profile.as_deref()).unwrap_or(&resource.id.scope.account);
+        let is_another = |other: &Target| {
+            other.label.profile != own.label.profile || other.label.account_name != own.label.account_name
+        };
+        let who = self.targets().any(is_another).then_some(who);
         let region =
             self.targets().any(|other| other.label.region != own.label.region).then_some(own.label.region.as_str());
         // A label that would otherwise be shared has its Region in it already.

@@ -3,6 +3,7 @@
 mod absorb;
 mod blindness;
 mod events;
+mod excerpt;
 mod incidents;
 mod inheritance;
 mod links;
@@ -16,6 +17,8 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
+
+pub use excerpt::Excerpt;
 
 use crate::{
     alerts::{self, Judgement, Occasion},
@@ -191,11 +194,16 @@ impl Engine {
     }
 
     pub fn retune(&mut self, policies: Arc<Policies>, prices: Prices) {
-        (self.policies, self.prices) = (policies, prices);
+        let before = std::mem::replace(&mut self.policies, policies);
+        self.prices = prices;
         self.news.clear();
         self.relabel();
-        self.dirty.extend(self.snapshot.resources.keys().cloned());
+        // An edit about something else must not end an alert that is waiting for its recovery.
+        let retuned = self.snapshot.iter().filter(|resource| before.of(resource) != self.policies.of(resource));
+        self.dirty = retuned.map(|resource| resource.id.clone()).collect();
         self.judge(Occasion::Retuned);
+        self.dirty.extend(self.snapshot.resources.keys().cloned());
+        self.judge(Occasion::Routine);
     }
 
     fn watch(&mut self, id: &ResourceId, target: TargetId, origin: Origin) {
@@ -208,7 +216,8 @@ impl Engine {
                 self.snapshot.missing.remove(id);
                 self.snapshot.unwatched.remove(id);
                 let tags = self.attachments.get(target).map(|attachments| attachments.tags_of(id)).unwrap_or_default();
-                let mut resource = Resource { tags, ..Resource::new(id.clone(), target, origin) };
+                let account_name = self.snapshot.targets.get(target).and_then(|own| own.name_of(&id.scope.account));
+                let mut resource = Resource { tags, account_name, ..Resource::new(id.clone(), target, origin) };
                 if let Some(alerts) = self.inherited.remove(id) {
                     inheritance::restore(&mut resource, alerts);
                     self.incidents_are_stale = true;
@@ -235,7 +244,7 @@ impl Engine {
         }
         self.dirty = neighbours;
         for id in self.in_flow_order() {
-            self.judge_one(&id, occasion);
+            self.judge_one(&id, Occasion::Routine);
         }
         if std::mem::take(&mut self.incidents_are_stale) || self.news.iter().any(|event| event.resource.is_some()) {
             self.regroup();

@@ -8,9 +8,11 @@ use super::{ResourceId, TargetId, Text, Time};
 pub enum Operation {
     GetCallerIdentity,
     AssumeRole,
+    ListAccounts,
     GetMetricData,
     ListMetrics,
     DescribeAlarms,
+    DescribeAlarmHistory,
     ListQueues,
     GetQueueAttributes,
     ListQueueTags,

@@ -79,3 +79,10 @@ pub struct LogLines {
     pub lines: Vec<(Time, Text)>,
     pub is_cut: bool,
 }
+
+/// A CloudWatch alarm's change into the state `ALARM`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Firing {
+    pub alarm: Text,
+    pub at: Time,
+}

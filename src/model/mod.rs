@@ -34,7 +34,7 @@ pub use consumer::{Function, Mapping, StreamReader};
 pub use failure::{Failure, Fault, Operation, Problem};
 pub use healthy::Healthy;
 pub use id::{Arn, Kind, ResourceId, Scope};
-pub use incident::{Incident, LogLines, Lookup, Suspect, Write};
+pub use incident::{Firing, Incident, LogLines, Lookup, Suspect, Write};
 pub use metric::{Metric, Metrics, SeriesKey};
 pub use observation::{Fact, Found, Listing, Observation, Reply};
 pub use pace::{Attention, Cadence, Focus, Pace, Prices, Usage};

@@ -70,6 +70,7 @@ pub struct Names {
     pub id: ResourceId,
     pub label: Text,
     pub lone_label: Text,
+    pub account_name: Option<Text>,
     pub tags: Tags,
 }
 
@@ -83,6 +84,8 @@ pub struct Resource {
     pub lone_label: Text,
     /// Those of the watched queues whose DLQ it is.
     pub source_names: Vec<Names>,
+    /// What its organisation calls its account.
+    pub account_name: Option<Text>,
     pub target: TargetId,
     pub origin: Origin,
     pub reads: [Read; Aspect::COUNT],
@@ -141,6 +144,7 @@ impl Resource {
             label: id.name.clone(),
             lone_label: id.name.clone(),
             source_names: Vec::new(),
+            account_name: None,
             id,
             target,
             origin,
@@ -186,6 +190,7 @@ impl Resource {
             id: self.id.clone(),
             label: self.label.clone(),
             lone_label: self.lone_label.clone(),
+            account_name: self.account_name.clone(),
             tags: self.tags.clone(),
         }
     }

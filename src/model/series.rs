@@ -77,6 +77,12 @@ impl Series {
         }
     }
 
+    /// Without spare room, for one that is kept long.
+    pub fn compact(mut self) -> Self {
+        self.values.shrink_to_fit();
+        self
+    }
+
     pub fn period(&self) -> Seconds {
         self.period
     }

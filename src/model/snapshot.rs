@@ -29,6 +29,8 @@ pub enum Mode {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TargetLabel {
     pub profile: Option<Text>,
+    /// For one of the accounts that a role is assumed in: its name, or else its id.
+    pub account_name: Option<Text>,
     pub region: Text,
     /// The kinds of resource that are listed here.
     pub kinds: Vec<Kind>,
@@ -64,6 +66,11 @@ impl Target {
             broad_alarms: Arc::default(),
             lookups: Vec::new(),
         }
+    }
+
+    /// The name of an account, if it is this target's. A DLQ may be in another.
+    pub fn name_of(&self, account: &Text) -> Option<Text> {
+        self.label.account_name.clone().filter(|_| self.account.as_ref().is_none_or(|own| own == account))
     }
 
     pub fn profile(&self) -> &str {
@@ -116,7 +123,11 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [self.label.profile.as_deref(), self.account.as_deref(), Some(&self.label.region)];
+        let parts = [
+            self.label.profile.as_deref(),
+            self.label.account_name.as_deref().or(self.account.as_deref()),
+            Some(&self.label.region),
+        ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
     }
 }
@@ -204,7 +215,9 @@ impl Snapshot {
     }
 
     pub fn is_blind(&self, now: Time) -> bool {
-        self.last_good_read.or(self.first_seen).is_some_and(|at| now - at > Self::BLIND_AFTER)
+        // In the past, what is well is not read again until it changes.
+        self.mode != Mode::Past
+            && self.last_good_read.or(self.first_seen).is_some_and(|at| now - at > Self::BLIND_AFTER)
     }
 
     /// The first target of which no queue or stream can be seen, or that cannot be listed and has none.

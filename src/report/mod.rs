@@ -1,6 +1,7 @@
 //! What the commands print, in output types of their own.
 
 pub mod audit;
+pub mod backtest;
 pub mod check;
 pub mod explain;
 pub mod json;

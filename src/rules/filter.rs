@@ -20,7 +20,7 @@ impl TagFilter {
         let (id, fits) = (&resource.id, |value: &str| self.value.matches(value));
         let is_built_in = match self.key.as_str() {
             "kind" => fits(&id.kind.to_string()),
-            "account" => fits(&id.scope.account),
+            "account" => fits(&id.scope.account) || resource.account_name.as_deref().is_some_and(fits),
             "region" => fits(&id.scope.region),
             "profile" => context.has_profile(&self.value),
             _ => false,

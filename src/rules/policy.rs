@@ -111,8 +111,18 @@ impl Policies {
                     .cloned(),
             )
         };
-        let chosen: Vec<_> = resources.map(chosen).collect();
-        labels::assign(&chosen).into_iter().zip(chosen.into_iter().map(|(id, set)| labels::lone(id, set))).collect()
+        let resources: Vec<_> = resources.collect();
+        let chosen: Vec<_> = resources.iter().copied().map(chosen).collect();
+        let with_account_name = |(label, resource): (Text, &&Resource)| match &resource.account_name {
+            Some(name) => label.replace(&format!(" {}", resource.id.scope.account), &format!(" {name}")).into(),
+            None => label,
+        };
+        labels::assign(&chosen)
+            .into_iter()
+            .zip(&resources)
+            .map(with_account_name)
+            .zip(chosen.into_iter().map(|(id, set)| labels::lone(id, set)))
+            .collect()
     }
 
     /// The policy of a resource that no override matches.
@@ -144,7 +154,7 @@ impl Policies {
 }
 
 /// The choices in force for one resource, and whether its tags could change them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy(Tuning, bool);
 
 impl Policy {

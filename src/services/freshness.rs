@@ -41,7 +41,7 @@ fn of_counts(resource: &Resource, world: &Snapshot) -> Freshness {
     let has_settings = service(resource.id.kind).operation(Aspect::Settings).is_some()
         || matches!(resource.settings.as_deref(), Some(Settings::Rule(_) | Settings::Pipe(_)));
     let freshness = match resource.id.kind {
-        Kind::Queue | Kind::Stream if world.mode == Mode::Past && read.tried.is_some() => {
+        _ if has_settings && world.mode == Mode::Past && read.tried.is_some() => {
             read.freshness(world.now, Seconds::MAX)
         }
         Kind::Queue => read.freshness(world.now, world.max_age(|cadence| cadence.counts)),
@@ -56,7 +56,9 @@ fn of_counts(resource: &Resource, world: &Snapshot) -> Freshness {
 }
 
 fn of_metrics(resource: &Resource, world: &Snapshot) -> Freshness {
-    let freshness = |aspect| resource.read(aspect).freshness(world.now, world.max_age(|cadence| cadence.metrics));
+    // In the past, what is well is not read again until it changes.
+    let max_age = if world.mode == Mode::Past { Seconds::MAX } else { world.max_age(|cadence| cadence.metrics) };
+    let freshness = |aspect| resource.read(aspect).freshness(world.now, max_age);
     let probed_last = resource.read(Aspect::Activity).tried > resource.read(Aspect::Metrics).tried;
     let own = match freshness(Aspect::Activity) {
         Freshness::Fresh if probed_last && resource.has_unread_traffic() => Freshness::Loading,

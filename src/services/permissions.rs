@@ -46,6 +46,8 @@ pub fn permission(operation: Operation) -> Permission {
     let (service, need, without) = match operation {
         Op::GetCallerIdentity => ("sts", Need::SignIn, "the account number is taken from the queues"),
         Op::AssumeRole => ("sts", Need::SignIn, "the profile's role cannot be used"),
+        Op::ListAccounts => ("organizations", Need::SignIn, "a target's accounts must be given by their ids"),
+        Op::DescribeAlarmHistory => ("cloudwatch", Need::Always, "a backtest is not compared with your alarms"),
         Op::GetMetricData => ("cloudwatch", Need::Always, "there are no ages or causes, only what live counts show"),
         Op::ListMetrics => {
             ("cloudwatch", UNLISTED, "schedule groups, MSK consumer groups and deregistered readers are not found")

@@ -1,7 +1,7 @@
 //! Findings, incidents, acknowledgements and silences.
 
 use super::{
-    Format,
+    Aliases, Anonymous, Format,
     format::{stored_enum, stored_struct},
     names::{Claim, Rule, Severity, Symptom},
     resources::WorkerId,
@@ -92,6 +92,12 @@ stored_struct!(Quiet {
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Acknowledgements(Vec<Acknowledgement>);
+
+impl Anonymous for Acknowledgements {
+    fn anonymise(&mut self, aliases: &mut Aliases) {
+        self.0.anonymise(aliases);
+    }
+}
 
 impl Format for Acknowledgements {
     type Model = model::Acknowledgements;

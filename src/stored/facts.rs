@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Format,
+    Aliases, Anonymous, Format,
     alerts::{Finding, Incident, Quiet},
     format::{stored_enum, stored_struct},
     names::{Aspect, Fault, Kind, Metric, Operation},
@@ -82,6 +82,8 @@ stored_enum!(Reply as "snake_case" {
 
 stored_struct!(TargetLabel {
     profile: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    account_name: Option<Text>,
     region: Text,
     kinds: Vec<Kind>,
     #[serde(default)]
@@ -153,6 +155,12 @@ stored_struct!(Write {
 #[derive(Serialize, Deserialize)]
 pub struct Samples(Vec<Sample>);
 
+impl Anonymous for Samples {
+    fn anonymise(&mut self, aliases: &mut Aliases) {
+        self.0.anonymise(aliases);
+    }
+}
+
 impl Format for Samples {
     type Model = model::Samples;
 
@@ -167,6 +175,12 @@ impl Format for Samples {
 
 #[derive(Serialize, Deserialize)]
 pub struct Metrics(Vec<(SeriesKey, Series)>);
+
+impl Anonymous for Metrics {
+    fn anonymise(&mut self, aliases: &mut Aliases) {
+        self.0.anonymise(aliases);
+    }
+}
 
 impl Format for Metrics {
     type Model = model::Metrics;

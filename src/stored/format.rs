@@ -37,6 +37,12 @@ macro_rules! stored_struct {
             $($(#[$meta])* $field: $type,)*
         }
 
+        impl $crate::stored::Anonymous for $name {
+            fn anonymise(&mut self, aliases: &mut $crate::stored::Aliases) {
+                $(self.$field.anonymise(aliases);)*
+            }
+        }
+
         impl $crate::stored::Format for $name {
             type Model = $crate::model::$name;
 
@@ -60,6 +66,18 @@ macro_rules! stored_enum {
         #[serde(rename_all = $case)]
         pub enum $name {
             $($(#[$meta])* $variant $(($($item_type),+))? $({ $($field: $type),+ })?,)+
+        }
+
+        impl $crate::stored::Anonymous for $name {
+            #[allow(unused_variables, reason = "some enums have no fields")]
+            fn anonymise(&mut self, aliases: &mut $crate::stored::Aliases) {
+                match self {
+                    $(Self::$variant $(($($item),+))? $({ $($field),+ })? => {
+                        $($($item.anonymise(aliases);)+)?
+                        $($($field.anonymise(aliases);)+)?
+                    })+
+                }
+            }
         }
 
         impl $crate::stored::Format for $name {

@@ -4,12 +4,14 @@
 //! the type here keeps the stored spelling with `#[serde(rename)]` or `#[serde(default)]`.
 
 mod alerts;
+mod aliases;
 mod facts;
 mod format;
 mod names;
 mod resources;
 
 pub use alerts::{Acknowledgement, Finding, Incident, Silence};
+pub use aliases::{Aliases, Anonymous};
 pub use facts::Observation;
 pub use format::{Format, via};
 pub use names::{Extent, Mode, Severity};

@@ -56,7 +56,8 @@ stored_enum!(Aspect as "snake_case" {
 });
 
 stored_enum!(Operation as "PascalCase" {
-    GetCallerIdentity, AssumeRole, GetMetricData, ListMetrics, DescribeAlarms, ListQueues, GetQueueAttributes,
+    GetCallerIdentity, AssumeRole, GetMetricData, ListMetrics, DescribeAlarms, DescribeAlarmHistory,
+    ListAccounts, ListQueues, GetQueueAttributes,
     ListQueueTags, ListDeadLetterSourceQueues, ListMessageMoveTasks, ListStreams, DescribeStreamSummary,
     ListStreamConsumers, ListShards, ListTagsForStream, ListStreamQueues, ListEventSourceMappings,
     GetFunctionConcurrency, GetFunctionConfiguration, ListTopics, ListSubscriptionsByTopic, GetSubscriptionAttributes,

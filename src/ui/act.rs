@@ -59,6 +59,10 @@ impl App {
             }
             Action::CopyCommand | Action::CopySummary | Action::CopyLink => return self.copy(action),
             Action::Errors => return self.open_errors(),
+            Action::Share if self.view.playback.is_some() => {
+                self.say("for a recording, run `queuewatch share NAME --replay FILE`")
+            }
+            Action::Share => return self.entry().map(|entry| Effect::Share(entry.resource.id.clone())),
             Action::Acknowledge => return self.ask_acknowledgement(),
             Action::Silence => self.ask_silence(),
             Action::Audit => {

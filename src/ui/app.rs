@@ -30,6 +30,7 @@ pub enum Effect {
     Acknowledge(Vec<Acknowledgement>),
     /// It has no id yet.
     Silence(Box<Silence>),
+    Share(ResourceId),
     MfaCode(String),
     Errors(ErrorRequest),
     /// Watch this profile or Region too, unless it is watched already.

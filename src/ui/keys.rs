@@ -61,6 +61,7 @@ actions! {
     Note: "n", "note", "note on the timeline";
     CopyCommand: "c", "copy", "copy the advice's command";
     CopySummary: "y", "summary", "copy a summary for chat";
+    Share: "R", "share", "save a case for a bug report";
     CopyLink: "L", "link", "copy the console link";
     Pause: "p space", "pause", "pause or resume";
     Zone: "z", "zone", "UTC or local time";

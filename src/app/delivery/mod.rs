@@ -6,6 +6,7 @@ mod claim;
 mod command;
 mod courier;
 mod destination;
+mod dry_run;
 mod ledger;
 mod lines;
 mod outbox;
@@ -18,6 +19,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use courier::Courier;
 pub use destination::Destination;
+pub use dry_run::DryRun;
 pub use post::Poster;
 use tokio::sync::{mpsc, watch};
 

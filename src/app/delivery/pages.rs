@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// How long a new incident gathers its members and suspects before it is sent.
-const GATHERING: Seconds = 4;
+pub const GATHERING: Seconds = 4;
 /// The same at the start, while there is still something to be read for the first time.
 const FIRST_GATHERING: Seconds = 30;
 /// How long tags that a route chooses by are waited for. What still cannot be ruled out is then sent.

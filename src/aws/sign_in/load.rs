@@ -1,6 +1,9 @@
 //! Walks a profile's chain to its credentials, in the AWS CLI's order. Roles are assumed here, because the SDK cannot ask for an MFA code.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    ops::RangeInclusive,
+    time::{Duration, SystemTime},
+};
 
 use aws_config::{
     Region,
@@ -19,6 +22,9 @@ use aws_credential_types::{
     provider::{ProvideCredentials, SharedCredentialsProvider, error::CredentialsError},
 };
 
+use aws_sdk_sts::operation::assume_role::builders::AssumeRoleFluentBuilder;
+use futures_util::future::BoxFuture;
+
 use super::{NO_CREDENTIALS, RENEW_BEFORE, SignIn, cache, expiry, failure, has_environment_keys};
 use crate::{
     aws::{
@@ -31,6 +37,8 @@ use crate::{
 
 /// Ends a chain of profiles that loops.
 const LONGEST_CHAIN: usize = 8;
+/// Each account's session has a length of its own, so that they are not all renewed at once. A chain allows an hour.
+const SESSION_SECONDS: RangeInclusive<i32> = 2700..=3600;
 const SESSION_NAME: &str = "queuewatch";
 
 /// The profiles from the selected one back to the one that holds credentials.
@@ -60,7 +68,22 @@ fn keys(profile: &Section) -> Option<Credentials> {
 }
 
 impl SignIn {
-    pub(super) async fn load(&self) -> Result<Credentials, Failure> {
+    pub(super) fn load_or_assume(&self) -> BoxFuture<'_, Result<Credentials, Failure>> {
+        let Some((source, role_arn)) = &self.source else { return Box::pin(self.load()) };
+        Box::pin(async move {
+            source.check().await?;
+            let held = source.state().held.clone().ok_or_else(|| failure(Fault::Credentials, NO_CREDENTIALS))?;
+            let seconds = fastrand::i32(SESSION_SECONDS);
+            let request =
+                self.request(held).role_arn(role_arn).role_session_name(SESSION_NAME).duration_seconds(seconds);
+            session(request, role_arn).await.map_err(|failure| match failure.cause {
+                Fault::Expired => source.note(failure),
+                _ => failure,
+            })
+        })
+    }
+
+    async fn load(&self) -> Result<Credentials, Failure> {
         if !self.is_explicit && has_environment_keys() {
             return self.ask(EnvironmentVariableCredentialsProvider::new()).await;
         }
@@ -201,38 +224,29 @@ impl SignIn {
         }
     }
 
-    async fn assume(&self, role: &Section, source: Credentials) -> Result<Credentials, Failure> {
-        let setting = |key| role.get(key).map(str::to_owned);
-        let code = setting("mfa_serial").map(|serial| self.take_code(serial)).transpose()?;
+    fn request(&self, source: Credentials) -> AssumeRoleFluentBuilder {
         let config = self
             .config
             .to_builder()
             .retry_config(RetryConfig::standard())
             .credentials_provider(SharedCredentialsProvider::new(source))
             .build();
-        let request = client!(aws_sdk_sts, &config, self.guard)
-            .assume_role()
+        client!(aws_sdk_sts, &config, self.guard).assume_role()
+    }
+
+    async fn assume(&self, role: &Section, source: Credentials) -> Result<Credentials, Failure> {
+        let setting = |key| role.get(key).map(str::to_owned);
+        let code = setting("mfa_serial").map(|serial| self.take_code(serial)).transpose()?;
+        let request = self
+            .request(source)
             .set_role_arn(setting("role_arn"))
             .role_session_name(role.get("role_session_name").unwrap_or(SESSION_NAME))
             .set_external_id(setting("external_id"))
             .set_duration_seconds(role.get("duration_seconds").and_then(|seconds| seconds.parse().ok()))
             .set_serial_number(setting("mfa_serial"))
             .set_token_code(code);
-        let output = Box::pin(request.send()).await.map_err(|error| {
-            self.state().mfa_wanted_for = setting("mfa_serial");
-            let refusal = errors::classify(Operation::AssumeRole, &error);
-            let cause = if refusal.cause.is_refusal() { Fault::Credentials } else { refusal.cause };
-            failure(cause, format!("the role of profile {} cannot be assumed: {}", role.name, refusal.message))
-        })?;
-        let keys = output.credentials.ok_or_else(|| failure(Fault::Service, "STS gave no credentials"))?;
-        let expires = SystemTime::try_from(keys.expiration).ok();
-        Ok(Credentials::new(
-            keys.access_key_id,
-            keys.secret_access_key,
-            Some(keys.session_token),
-            expires,
-            "AssumeRole",
-        ))
+        let outcome = session(request, &format!("the role of profile {}", role.name)).await;
+        outcome.inspect_err(|_| self.state().mfa_wanted_for = setting("mfa_serial"))
     }
 
     fn take_code(&self, serial: String) -> Result<String, Failure> {
@@ -259,4 +273,15 @@ impl SignIn {
             _ => failure(Fault::Credentials, format!("cannot sign in: {}", errors::root_cause(error))),
         }
     }
+}
+
+async fn session(request: AssumeRoleFluentBuilder, role: &str) -> Result<Credentials, Failure> {
+    let output = Box::pin(request.send()).await.map_err(|error| {
+        let refusal = errors::classify(Operation::AssumeRole, &error);
+        let cause = if refusal.cause.is_refusal() { Fault::Credentials } else { refusal.cause };
+        failure(cause, format!("{role} cannot be assumed: {}", refusal.message))
+    })?;
+    let keys = output.credentials.ok_or_else(|| failure(Fault::Service, "STS gave no credentials"))?;
+    let expires = SystemTime::try_from(keys.expiration).ok();
+    Ok(Credentials::new(keys.access_key_id, keys.secret_access_key, Some(keys.session_token), expires, "AssumeRole"))
 }

@@ -5,7 +5,7 @@ mod load;
 mod process;
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, UNIX_EPOCH},
 };
 
@@ -42,6 +42,8 @@ pub struct SignIn {
     /// Whether the credentials come from a login that the AWS CLI keeps in a cache.
     has_login: bool,
     renewal: String,
+    /// The sign-in that this one's role is assumed with, and the role's ARN.
+    source: Option<(Arc<SignIn>, String)>,
     config: SdkConfig,
     guard: Guard,
     state: Mutex<State>,
@@ -53,6 +55,7 @@ pub struct SignIn {
 struct State {
     held: Option<Credentials>,
     is_rejected: bool,
+    has_left: bool,
     mfa_wanted_for: Option<String>,
     mfa_code: Option<String>,
     lender: Option<Lender>,
@@ -78,11 +81,38 @@ impl SignIn {
             has_mfa: uses(&["mfa_serial"]).is_some(),
             has_login: uses(&["sso_session", "sso_start_url", "login_session"]).is_some(),
             renewal,
+            source: None,
             config,
             guard,
             state: Mutex::default(),
             last_attempt: None.into(),
         }
+    }
+
+    /// All that need a person is left to `source`, so that a code is asked for once.
+    pub(super) fn assuming(source: &Arc<Self>, role_arn: String) -> Self {
+        Self {
+            profile: source.profile.clone(),
+            is_explicit: source.is_explicit,
+            has_helper: false,
+            has_mfa: false,
+            has_login: false,
+            renewal: source.renewal.clone(),
+            source: Some((Arc::clone(source), role_arn)),
+            config: source.config.clone(),
+            guard: source.guard.clone(),
+            state: Mutex::default(),
+            last_attempt: None.into(),
+        }
+    }
+
+    /// Whether its account has left the organisation, or is suspended.
+    pub fn has_left(&self) -> bool {
+        self.state().has_left
+    }
+
+    pub fn set_has_left(&self, has_left: bool) {
+        self.state().has_left = has_left;
     }
 
     /// Whether signing in may need the terminal.
@@ -123,7 +153,7 @@ impl SignIn {
             _ => {
                 let hung =
                     |_| Err(Failure::new(Operation::GetCallerIdentity, Fault::Timeout, "signing in gave no answer"));
-                let outcome = timeout(limit, Box::pin(self.load())).await.unwrap_or_else(hung).map(|credentials| {
+                let outcome = timeout(limit, self.load_or_assume()).await.unwrap_or_else(hung).map(|credentials| {
                     let mut state = self.state();
                     (state.held, state.is_rejected) = (Some(credentials), false);
                 });

@@ -2,7 +2,10 @@
 
 use std::{
     path::PathBuf,
-    sync::{Arc, mpsc::SyncSender},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender, SyncSender},
+    },
     time::{Duration, Instant},
 };
 
@@ -17,14 +20,14 @@ use crate::{
         Context,
         connect::{self, Connector},
     },
-    collect::{Clock, Purpose, errors},
+    collect::{Clock, Purpose, Watch, errors},
     config::{
         Config,
         notes::{self, Note},
     },
     digest::{Digest, ErrorLog},
     engine::Engine,
-    model::{Fact, Focus, Mode, Resource, Snapshot, Text, Time},
+    model::{Fact, Focus, Mode, Resource, ResourceId, Snapshot, Text, Time},
     ui::{App, Effect, ErrorRequest},
 };
 
@@ -40,6 +43,8 @@ pub struct Live {
     connector: Connector,
     lender: Lender,
     screen: SyncSender<Message>,
+    /// The watches of accounts that have joined.
+    joined: (Sender<Watch>, Receiver<Watch>),
     /// None for the demo and the past.
     notes: Option<PathBuf>,
     /// What the screen shows, and since when if the pollers have not been told.
@@ -89,6 +94,7 @@ pub fn start(context: &Context, demo_speed: u8, inbox: &Inbox) -> Result<Live> {
         session,
         connector,
         notes,
+        joined: mpsc::channel(),
         screen: inbox.sender.clone(),
         lender: inbox.lender(),
         focus: (Focus::default(), None),
@@ -105,6 +111,14 @@ impl Live {
         let failure = self.notes.as_ref().and_then(|path| notes::add(path, note).err());
         app.warn(NOTES, failure.map(|error| format!("notes will not survive a restart: {error}")));
         self.session.send(Command::Note(text));
+    }
+
+    fn share(&self, id: ResourceId) {
+        let screen = self.screen.clone();
+        self.session.send(Command::Inspect(Box::new(move |engine| {
+            let engine = engine.clone();
+            std::thread::spawn(move || screen.send(Message::Say(super::share(&engine, &id))).is_ok());
+        })));
     }
 
     fn read_errors(&self, request: ErrorRequest) {
@@ -125,6 +139,12 @@ impl Feed for Live {
     }
 
     fn poll(&mut self, app: &mut App) -> Option<Arc<Digest>> {
+        let joined = self.joined.0.clone();
+        self.connector.follow_accounts(&self.session, move |watch| drop(joined.send(watch)));
+        for watch in self.joined.1.try_iter() {
+            self.connector.watched.push((watch.label.clone(), Arc::clone(&watch.backend)));
+            self.session.send(Command::Add(Box::new(watch)));
+        }
         let focus = app.focus();
         if focus != self.focus.0 {
             self.focus = (focus, Some(Instant::now()));
@@ -142,6 +162,7 @@ impl Feed for Live {
             Effect::Note(text) => self.note(text, app),
             Effect::Errors(request) => self.read_errors(request),
             Effect::Silence(silence) => self.session.send(Command::Silence(silence)),
+            Effect::Share(id) => self.share(id),
             Effect::Audit => self.session.send(Command::Audit),
             Effect::MfaCode(code) => {
                 if let Some(sign_in) = self.connector.sign_ins().find(|sign_in| sign_in.wants_code().is_some()) {

@@ -29,6 +29,7 @@ pub enum Message {
     Borrow(Loan),
     Errors(ResourceId, Result<ErrorLog, Failure>),
     Warning(String, Option<String>),
+    Say(String),
     /// There is a snapshot that should not wait for the clock's next tick.
     News,
 }

@@ -22,10 +22,11 @@ use messages::{Inbox, Message};
 
 use super::{Context, args::StatusFormat, complain, status, targets::Wanted};
 use crate::{
-    app::{Background, RecordingSink},
+    app::{self, Background, RecordingSink},
     config::{self, Config, silences},
     digest::Digest,
-    model::{Mode, Snapshot, Text, Time},
+    engine::Engine,
+    model::{Mode, ResourceId, Snapshot, Text, Time},
     ui::{App, Effect, Look, Terminal, desktop},
 };
 
@@ -58,6 +59,15 @@ trait Feed {
 
 fn digest(snapshot: &Snapshot) -> Arc<Digest> {
     Arc::new(Digest::new(Arc::new(snapshot.clone())))
+}
+
+/// Writes to the working directory, and says how that went.
+fn share(engine: &Engine, id: &ResourceId) -> String {
+    let name = format!("queuewatch-share-{}.jsonl.gz", engine.snapshot().now.epoch_seconds());
+    match app::share(engine, id, Path::new(&name)) {
+        Ok(_) => format!("wrote {name}, with no names; nothing was sent"),
+        Err(error) => format!("cannot write {name}: {error}"),
+    }
 }
 
 fn until_next_second() -> Duration {
@@ -157,6 +167,10 @@ impl Dashboard {
                         .map(|()| None)?,
                     Message::Errors(id, log) => {
                         self.app.show_errors(&id, log);
+                        None
+                    }
+                    Message::Say(words) => {
+                        self.app.say(words);
                         None
                     }
                     Message::News => None,

@@ -147,7 +147,7 @@ impl<'a> Queue<'a> {
     /// Whether the trouble is on its way to being over. A backlog also falls when its producers pause, and that is no recovery.
     pub fn is_recovering(&self) -> bool {
         let Estimate { net, evidence, .. } = self.now;
-        let usual = self.routine.usual.deleted;
+        let usual = self.routine.usual.deleted.or(Measure::from(self.published.sent.mean()) / MINUTE);
         let could_be_a_pause =
             evidence.deleted.below(usual * IMPAIRED) & (-net).below(evidence.deleted * BEYOND_A_PAUSE);
         let is_in_time = self.drains_in().at_most(LONGEST_DRAIN) & self.now.wait.at_most(OLDEST_WHILE_DRAINING);

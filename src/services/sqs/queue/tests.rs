@@ -168,7 +168,7 @@ fn look_alikes_are_named_and_stay_calm() {
                 .series(InFlight, "6000*52 7200..15600*8"),
         ),
         (None, silent().earlier_days(Sent, &"0*8 36000*16 ".repeat(3))),
-        (None, silent().series(Sent, "600*15 0*10 600*15 0*20")),
+        (None, silent().series(Sent, "600*15 0*10 600*23 0*12")),
         (Some(Healthy::Draining), draining()),
         (Some(Healthy::Draining), capped(draining())),
         (Some(Healthy::Draining), fifo(draining()).series(InFlight, "1*60")),
@@ -445,7 +445,8 @@ fn a_threshold_can_be_given_longer_than_the_minutes_that_are_read() {
 
 #[test]
 fn a_redrive_target_with_a_consumer_and_a_dlq_of_its_own_is_work() {
-    let tier = || dlq().queue(|queue| queue.redrive = Some(redrive_to("last", 9)));
+    let tier =
+        || dlq().queue(|queue| queue.redrive = Some(redrive_to("last", 9))).downstream(Relation::DeadLetters, steady());
     let is_dlq = |scene: Scene| scene.built().is_dead_letter_queue();
     assert_eq!([is_dlq(tier().mapping(|_| ())), is_dlq(tier()), is_dlq(dlq().mapping(|_| ()))], [false, true, true]);
 }
