@@ -185,6 +185,56 @@ fn recordings() {
     }
 }
 
+/// Busy queues whose series all vary. The consumers of one in ten stop for half an hour each day.
+fn backtest() {
+    const QUEUES: i64 = 300;
+    let queue = |account: Account, n: i64| {
+        let name = format!("svc-{n:05}");
+        let stopped_for = move |ago: i64| if n % 10 == 7 { (30 - (ago + 37 * n) % 1440).max(0) as f64 } else { 0.0 };
+        let noise = move |ago: i64| fastrand::Rng::with_seed((ago * QUEUES + n) as u64).f64();
+        let working = move |level: f64| {
+            move |ago| Some(f64::from(stopped_for(ago) == 0.0) * (level * (0.9 + 0.2 * noise(ago))).round())
+        };
+        account
+            .queue(&name, 0, 20)
+            .metric(&name, "NumberOfMessagesSent", move |ago| Some((540.0 + 120.0 * noise(ago)).round()))
+            .metric(&name, "NumberOfMessagesReceived", working(600.0))
+            .metric(&name, "NumberOfMessagesDeleted", working(600.0))
+            .metric(&name, "NumberOfEmptyReceives", working(30.0))
+            .metric(&name, "ApproximateNumberOfMessagesNotVisible", working(20.0))
+            .metric(&name, "ApproximateNumberOfMessagesVisible", move |ago| {
+                Some((600.0 * stopped_for(ago) + 3.0 * noise(ago)).floor())
+            })
+            .metric(&name, "ApproximateAgeOfOldestMessage", move |ago| {
+                Some((60.0 * stopped_for(ago) + 3.0 * noise(ago)).floor())
+            })
+    };
+    for days in [1, 14] {
+        let (_server, program) = serve((0..QUEUES).fold(Account::default(), queue));
+        let started = Instant::now();
+        let report = std::fs::File::create(program.path("report")).expect("a new file");
+        let mut run = program
+            .command(BINARY)
+            .args(["backtest", "--last", &format!("{days}d")])
+            .stdout(report)
+            .spawn()
+            .expect("a process");
+        let mut peak = 0.0;
+        while let Some(megabytes) = process::megabytes(run.id(), "VmHWM") {
+            peak = megabytes;
+            sleep(Duration::from_millis(20));
+        }
+        let cpu = process::cpu_seconds(run.id());
+        assert!(run.wait().is_ok_and(|status| status.success()));
+        let report = std::fs::read_to_string(program.path("report")).expect("the report");
+        let pages = report.lines().nth(2).unwrap_or_default();
+        println!(
+            "backtest, {days}d of {QUEUES} queues: {:.0?}, {cpu:.1} s of CPU, {peak:.0} MB;{pages}",
+            started.elapsed()
+        );
+    }
+}
+
 fn peak_megabytes(pty: &Pty) -> f64 {
     process::megabytes(id(pty), "VmHWM").expect("a live process")
 }
@@ -237,12 +287,13 @@ fn at_rest() {
 }
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("plans", plans),
         ("shapes", shapes),
         ("tenfold", tenfold),
         ("commands", commands),
         ("recordings", recordings),
+        ("backtest", backtest),
         ("first-sight", first_sight),
         ("large-fleet", large_fleet),
         ("at-rest", at_rest),

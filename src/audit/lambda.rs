@@ -29,19 +29,19 @@ fn functions<'a>(case: Case<'a>) -> Result<Vec<(&'a Mapping, &'a Function)>, Str
 }
 
 pub fn visibility_timeout(case: Case) -> Outcome {
-    let lease = Seconds::from(case.queue()?.visibility_timeout);
+    let visibility = Seconds::from(case.queue()?.visibility_timeout);
     for (mapping, function) in functions(case)? {
         let timeout =
             Seconds::from(function.timeout.ok_or("function timeouts are read only with --function-timeouts")?);
         let advised = 6 * timeout + Seconds::from(mapping.batch_window);
-        if lease < advised {
+        if visibility < advised {
             let summary = format!(
                 "the visibility timeout is {}, and {} may run for {}",
-                exact_duration(lease),
+                exact_duration(visibility),
                 function.name,
                 exact_duration(timeout)
             );
-            let severity = if lease < timeout { Critical } else { Warning };
+            let severity = if visibility < timeout { Critical } else { Warning };
             let advice = format!("Raise it to {}: six timeouts and the batch window.", exact_duration(advised));
             return Ok(Some(flaw(
                 severity,

@@ -144,7 +144,7 @@ impl<'a> Group<'a> {
         {
             "they are one pipeline".into()
         } else {
-            format!("they went bad within {}", duration((last - self.incident.since).max(1)))
+            format!("all within {}", duration((last - self.incident.since).max(1)))
         };
         let workers = resources()
             .flat_map(|it| it.function_names().into_iter().chain(it.workers.iter().map(WorkerId::name)))

@@ -29,7 +29,7 @@ impl Healthy {
             Self::Scheduled => "work arrives or is consumed on a schedule, and this is its usual shape",
             Self::Draining => "the backlog is shrinking; its age can keep rising until it is gone",
             Self::Batching => "messages wait out the consumer's batch window",
-            Self::LongJobs => "the old messages are being worked on, under long or renewed leases",
+            Self::LongJobs => "the old messages are being worked on, under long or extended visibility timeouts",
             Self::Retrying => "some deliveries are retried, and they are a small share",
             Self::Spike => "the age jumped faster than time passes, so it is ignored unless it lasts three minutes",
             Self::YoungBacklog => "many messages wait, but none for long",

@@ -97,7 +97,8 @@ pub fn roughly(seconds: Seconds) -> String {
 
 /// `0.03`, `2.5`, `870`, `5.4k`, `90k`, `1.2M`.
 pub fn count(value: f64) -> String {
-    if !value.is_finite() {
+    const LARGEST: f64 = 1e15;
+    if value.is_nan() || value.abs() >= LARGEST {
         return UNKNOWN.into();
     }
     if value < 0.0 {

@@ -7,10 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use crate::model::{ResourceId, Scope, Series, Text, Time};
+use crate::model::{Kind, ResourceId, Scope, Series, Text, Time};
 
 /// The values that rules compare a text with.
-const KEPT: [&str; 16] = [
+const KEPT: [&str; 17] = [
     "Enabled",
     "Disabled",
     "Disabling",
@@ -26,6 +26,7 @@ const KEPT: [&str; 16] = [
     "INSUFFICIENT_DATA",
     "alias/aws/sqs",
     "default",
+"kms-requests",
     "*",
 ];
 /// What joins a bus to its rule, or a function to its qualifier. Each side is also named alone.
@@ -39,7 +40,7 @@ impl Aliases {
     pub fn name(&mut self, id: &ResourceId, is_dlq: bool) -> Text {
         let kind = if is_dlq { "dlq".into() } else { id.kind.to_string() };
         let alias = format!("{kind}-{}", self.0.len() + 1);
-        if !id.name.contains(JOINS) {
+        if !id.name.contains(JOINS) && id.kind != Kind::Kms {
             self.0.entry(id.name.clone()).or_insert(alias.into());
         }
         self.of(&id.name)

@@ -54,7 +54,7 @@ impl App {
             | Action::NextEvent
             | Action::Slower
             | Action::Faster => {
-                self.toast = (!is_replay).then(|| "that key steers a replay; make one with --record FILE".into());
+                if !is_replay { self.say("that key steers a replay; make one with --record FILE"); }
                 return is_replay.then_some(Effect::Steer(action));
             }
             Action::CopyCommand | Action::CopySummary | Action::CopyLink => return self.copy(action),

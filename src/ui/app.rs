@@ -1,5 +1,6 @@
 //! The dashboard's state, and how a frame is put together.
 
+use std::time::{Duration, Instant};
 use std::sync::Arc;
 
 use ratatui::{
@@ -19,6 +20,9 @@ use crate::{
     model::{Acknowledgement, Acknowledgements, Cover, Failure, Focus, ResourceId, Silence, Text, Time},
     rules::Clause,
 };
+
+/// How long a message takes the place of the key hints.
+const TOAST_SHOWN: Duration = Duration::from_secs(12);
 
 /// What the dashboard asks of the program around it.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +55,8 @@ pub struct App {
     pub(super) overlay: Option<Overlay>,
     /// A reply to the last key, shown until the next.
     pub(super) toast: Option<String>,
+    /// When it was said.
+    said_at: Instant,
     /// The newest digest, which is not the one on screen while paused.
     pub(super) latest: Arc<Digest>,
     /// The one on screen, before the filter.
@@ -66,6 +72,7 @@ impl App {
             stack: Vec::new(),
             overlay: None,
             toast: None,
+said_at: Instant::now(),
             latest: Arc::default(),
             shown: Arc::default(),
         }
@@ -136,6 +143,7 @@ impl App {
 
     pub fn say(&mut self, message: impl Into<String>) {
         self.toast = Some(message.into());
+self.said_at = Instant::now();
     }
 
     pub fn set_playback(&mut self, playback: Playback) {
@@ -179,7 +187,7 @@ impl App {
         chrome::header(view, header, buffer);
         widgets::lines(banners, banner, buffer);
         screen.draw(view, body, buffer);
-        chrome::footer(view, screen.hints(), self.toast.as_deref(), footer, buffer);
+        chrome::footer(view, screen.hints(), self.toast.as_deref().filter(|_| self.said_at.elapsed() < TOAST_SHOWN), footer, buffer);
         if let Some(overlay) = &self.overlay {
             overlay.draw(view, body, footer, buffer);
         }

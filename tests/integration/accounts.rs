@@ -226,3 +226,31 @@ fn every_attempt_is_ours_to_count_and_an_endless_reply_is_refused() {
     });
     assert!(Program::against(&server.url).run("check --kind queue").stdout.contains("over the limit of 32 MB"));
 }
+
+#[test]
+fn an_account_that_refuses_the_role_is_unseen_and_a_suspended_one_is_left_out() {
+    use crate::support::server::{Response, denied};
+
+    let server = Server::start(Account::default().busy("orders"));
+    let account = |id, name, state| serde_json::json!({ "Id": id, "Name": name, "State": state });
+    let accounts = [
+        account("123456789012", "shop", "ACTIVE"),
+        account("222222222222", "locked", "ACTIVE"),
+        account("333333333333", "old", "SUSPENDED"),
+    ];
+    let keys = "<Credentials><AccessKeyId>role</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration></Credentials>";
+    server.fault(move |request| match request.operation.as_str() {
+        "ListAccounts" => Some(Response::Output(serde_json::json!({ "Accounts": accounts }))),
+        "AssumeRole" if request.input["RoleArn"] == "arn:aws:iam::123456789012:role/Reader" => {
+            Some(Response::Output(keys.into()))
+        }
+        "AssumeRole" => Some(denied()),
+        _ => None,
+    });
+    let program = Program::against(&server.url).configured("[[target]]\naccounts = 'organization'\nrole = 'Reader'");
+    let status = program.json("status");
+    assert_eq!(status["resources"][0]["state"], "ok");
+    assert!(status["problems"].to_string().contains("222222222222:role/Reader cannot be assumed"), "{status}");
+    assert!(server.requests("AssumeRole").iter().all(|request| !request.input.to_string().contains("333333333333")));
+    assert_eq!(program.run("check").code, 3);
+}

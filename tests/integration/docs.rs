@@ -184,8 +184,10 @@ fn imports_go_one_way() {
                 .map(|line| line.strip_prefix("    ").unwrap_or(line).trim_start_matches('{'))
                 .collect();
             for other in layers[height..].concat().into_iter().filter(|&other| other != folder) {
+                let source = text.split("#[cfg(test)]").next().unwrap();
+                let is_inline = source.contains(&format!("crate::{other}::")) && !path.ends_with("tests.rs");
                 assert!(
-                    !roots.iter().any(|line| line.starts_with(&format!("{other}::"))),
+                    !is_inline && !roots.iter().any(|line| line.starts_with(&format!("{other}::"))),
                     "{} uses {other}",
                     path.display()
                 );

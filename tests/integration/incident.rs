@@ -49,7 +49,7 @@ fn an_acknowledgement_survives_a_restart_and_can_be_undone() {
     let mut pty = program.open("");
     assert!(!pty.shows(&["crit orders"]).raw().contains('\x07'));
     pty.press("a").shows(&["CRIT orders"]).press("q").exit_code();
-    assert_eq!(acknowledgements::load(&program.path(STORE)).unwrap().iter().count(), 0);
+    assert_eq!(acknowledgements::load(&program.path(STORE)).unwrap().0.len(), 0);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn an_incident_is_acknowledged_in_one_go_with_who_and_why_and_a_note_outlives_th
     pty.shows(&["1 incident", "3 queues"]).press("a2h database failover\r").shows(&["by oncall: database failover"]);
     pty.press("nfailed over\r").shows(&["failed over"]).press("q").exit_code();
     let stored = acknowledgements::load(&program.path(".local").join(STORE)).unwrap();
-    assert_eq!(stored.iter().map(|it| &it.resource).collect::<std::collections::BTreeSet<_>>().len(), 3);
+    assert_eq!(stored.0.iter().map(|it| &it.resource).collect::<std::collections::BTreeSet<_>>().len(), 3);
     program.open("").shows(&["by oncall: database failover"]).press("t").shows(&["note failed over"]);
 }
 

@@ -1,6 +1,7 @@
 //! One binary, so that the SDK is linked once.
 
 mod accounts;
+mod backtest;
 mod chaos;
 mod commands;
 mod culprits;
@@ -16,6 +17,7 @@ mod moto;
 mod persistence;
 mod recordings;
 mod screens;
+mod share;
 mod sign_in;
 mod support;
 mod terminals;

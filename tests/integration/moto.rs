@@ -108,9 +108,25 @@ fn a_real_consumer_is_seen_to_die_and_to_come_back() {
     let (_producer, consumer, mut pty) = (run("produce"), run("consume"), program.open(""));
     pty.shows(&["ok jobs"]);
     drop(consumer);
-    pty.shows(&["CRIT jobs", "consumers stopped"]);
+    pty.shows(&["WARN jobs", "consumers stopped"]);
     let _consumer = run("consume");
     pty.shows(&["recovering"]).shows(&["ok jobs"]);
+}
+
+#[test]
+fn an_organisation_is_watched_by_its_accounts_names_and_one_that_joins_appears() {
+    let (_moto, program) = start("");
+    let program = program.configured("[[target]]\naccounts = 'shop-*'\nrole = 'Watcher'\nkinds = ['queue']");
+    let join = |names: &[&str]| {
+        succeed(
+            program.command(install().to_str().unwrap()).args(["-c", include_str!("moto_organization.py")]).args(names),
+        );
+    };
+    join(&["shop-prod", "shop-staging", "data-prod"]);
+    let mut pty = program.open_sized("", 80, 24);
+    pty.shows(&["orders shop-prod", "orders shop-staging", "2 watched"]);
+    join(&["shop-new"]);
+    pty.shows(&["orders shop-new", "3 watched"]);
 }
 
 fn numbers_and_alerts(status: &Value) {

@@ -36,7 +36,11 @@ fn record(path: &Path, nodes: Vec<Node>, minutes: i64, rotate_at: u64) -> Vec<Sn
         let mut session = Session::new(
             setup(nodes, 1, 2.0),
             Purpose::Watch,
-            vec![Box::new(RecordingSink::start(recorder, Arc::new(|_, failure| assert_eq!(failure, None))))],
+            vec![Box::new(RecordingSink::start(
+                Ok(recorder),
+                Box::new(|| Err(std::io::ErrorKind::StorageFull.into())),
+                Arc::new(|_, failure| assert_eq!(failure, None)),
+            ))],
         );
         let mut snapshots = Vec::new();
         for minute in 1..=minutes {
@@ -200,7 +204,11 @@ fn a_replay_can_be_steered_and_judged_by_other_thresholds() {
 
 #[test]
 fn recordings_of_each_version_open_whole() {
-    for fixture in [FIXTURE, include_bytes!("../fixtures/recording-v2.jsonl.gz")] {
+    for fixture in [
+        FIXTURE,
+        include_bytes!("../fixtures/recording-v2.jsonl.gz"),
+        include_bytes!("../fixtures/recording-v3.jsonl.gz"),
+    ] {
         let program = Program::offline().file("run.gz", fixture);
         let lines = program.command("zcat").arg("run.gz").output().unwrap().stdout;
         let (observations, is_torn) = read(fixture).unwrap();
@@ -221,7 +229,7 @@ fn acknowledgements_and_notes_of_version_one_open_whole() {
 
     let stored = acknowledgements::load(&fixtures.join("acknowledgements-v1.json")).unwrap();
     assert_eq!(
-        stored.iter().map(|it| (it.resource.name.as_str(), it.rule)).collect::<Vec<_>>(),
+        stored.0.iter().map(|it| (it.resource.name.as_str(), it.rule)).collect::<Vec<_>>(),
         [("orders", Rule::ConsumersStopped)]
     );
 }
@@ -257,4 +265,19 @@ proptest! {
         let (observations, is_torn) = read(&bytes).unwrap();
         prop_assert!(WHOLE.starts_with(&observations) && is_torn == (observations.len() < WHOLE.len()));
     }
+}
+
+#[test]
+fn silences_of_version_one_open_whole_beside_new_ones_and_can_be_ended() {
+    let program = Program::offline()
+        .file(".local/state/queuewatch/silences.json", include_bytes!("../fixtures/silences-v1.json"));
+    assert_eq!(program.run("silence emails --for 2h --reason deploy").code, 0);
+    let listed = program.run("silence --list").stdout;
+    assert!(
+        ["3fa91c", "orders", "oncall", "database upgrade", "deploy"].iter().all(|words| listed.contains(words)),
+        "{listed}"
+    );
+    assert_eq!(program.run("silence --end 3fa91c").code, 0);
+    let listed = program.run("silence --list").stdout;
+    assert!(!listed.contains("orders") && listed.contains("emails"), "{listed}");
 }

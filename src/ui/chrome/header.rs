@@ -85,9 +85,10 @@ fn tally(view: &View) -> Line<'static> {
     } else {
         view.span(format!("{total} watched"), Ink::Muted)
     };
-    let folded = total - view.digest.rows().count();
+    // DLQs that share their sources' rows are counted too, so that the numbers add up.
+let folded = total - view.digest.rows().count();
     let folded =
-        (folded > 0).then(|| view.span(format!(", with {} on source rows", plural(folded, "DLQ")), Ink::Muted));
+        (folded > 0).then(|| view.span(format!("{}  ", plural(folded, "DLQ")), Ink::Muted));
     let incidents = view.digest.in_scope().filter_map(|entry| entry.incident).collect::<BTreeSet<_>>().len();
     let is_grouped = incidents < view.digest.rows().filter(|entry| entry.state.is_trouble()).count();
     is_grouped
@@ -99,8 +100,7 @@ fn tally(view: &View) -> Line<'static> {
                 .filter(|&count| count > 0)
                 .map(|count| view.span(format!("{count} pending  "), Ink::Warning)),
         )
-        .chain([watched])
-        .chain(folded)
+        .chain(folded).chain([watched])
         .collect()
 }
 

@@ -35,7 +35,7 @@ impl Screen for Wallboard {
         let is_stale = view.digest.snapshot.is_blind(view.now);
         let (tiles, is_large) = ((area.height / 10).max(2), area.width >= 140 && area.height >= 36);
         let heights = [
-            Constraint::Fill(if is_large { 3 } else { 4 }),
+            Constraint::Fill(if self.problems.is_empty() { 3 } else if is_large { 1 } else { 2 }),
             Constraint::Length(1),
             Constraint::Fill(6),
             Constraint::Length(1),
@@ -43,7 +43,7 @@ impl Screen for Wallboard {
         ];
         let [banner, caption, middle, recovered, tiles] = Layout::vertical(heights).areas(area);
         let (word, ink) = state_word(view, is_stale);
-        let banner = banner.inner(Margin::new(0, is_large.into()));
+        let banner = banner.inner(Margin::new(0, (is_large && self.problems.is_empty()).into()));
         widgets::big_text(word, view.theme().ink(ink), banner, buffer);
         Line::from(view.bold(format!("{word}: {}", self.caption(view, is_stale)), ink))
             .centered()

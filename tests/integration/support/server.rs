@@ -239,7 +239,7 @@ fn to_cbor(value: Value, is_time: bool) -> Cbor {
             entries
                 .into_iter()
                 .filter(|(_, value)| !value.is_null())
-                .map(|(key, value)| (key.as_str().into(), to_cbor(value, key == "Timestamps")))
+                .map(|(key, value)| (key.as_str().into(), to_cbor(value, key.starts_with("Timestamp"))))
                 .collect(),
         ),
         Value::Array(items) => Cbor::Array(items.into_iter().map(|item| to_cbor(item, is_time)).collect()),
