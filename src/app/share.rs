@@ -16,7 +16,9 @@ pub fn share(engine: &Engine, id: &ResourceId, path: &Path) -> io::Result<Vec<St
     Recorder::create(path, snapshot.mode, snapshot.now)?.append(&observations)?;
 
     let mut replayed = Engine::new(snapshot.mode, Arc::default(), Prices::default());
-    observations.iter().for_each(|observation| replayed.apply(observation));
+    for observation in &observations {
+        replayed.apply(observation);
+    }
     let rules = |resource: &Resource| -> BTreeSet<Rule> { resource.verdict.alerts().map(|alert| alert.rule).collect() };
     let again = replayed.snapshot().iter().find(|it| it.id.kind == id.kind && it.id.name == alias).map(rules);
     let mut sentences = vec![

@@ -95,7 +95,7 @@ fn each_check_fires_alone_on_its_flaw() {
         consumed(stream(), None, None, |mapping| mapping.on_failure = None),
         consumed(stream(), None, None, |mapping| mapping.starts_at_latest = true),
         consumed(stream(), None, None, |mapping| {
-            (mapping.bisects, mapping.reports_item_failures) = (Some(false), false)
+            (mapping.bisects, mapping.reports_item_failures) = (Some(false), false);
         }),
         sound().series(EmptyReceives, "3000*60"),
         sound().queue(|queue| queue.fifo = true).series(Sent, "17000*60"),

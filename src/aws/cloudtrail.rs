@@ -69,6 +69,9 @@ const NOISE: [&str; 22] = [
 /// Services that write all day by themselves.
 const AUTOMATIC: [&str; 6] = ["autoscaling", "ecs.", "eks.", "ssm.", "backup.", "elasticloadbalancing."];
 
+/// The most events that one reply holds.
+const PAGE: i32 = 50;
+
 impl Aws {
     /// Writes to mappings and rules have no resource name, so all writes are asked for. Where there are too many to page
     /// through, the likeliest causes are asked for by name. What has been read is kept if a later call fails.
@@ -79,7 +82,7 @@ impl Aws {
                 .cloudtrail()
                 .lookup_events()
                 .set_lookup_attributes(Some(Vec::from_iter(attribute)))
-                .max_results(50)
+                .max_results(PAGE)
                 .start_time(DateTime::from_secs(from.epoch_seconds()))
                 .end_time(DateTime::from_secs(to.epoch_seconds()))
                 .set_next_token(token);
@@ -88,7 +91,8 @@ impl Aws {
         let first = look_up(LookupAttributeKey::ReadOnly, "false", None).await?;
         let times = || first.events().iter().filter_map(|event| Some(Time::from(event.event_time()?.secs())));
         let (newest, oldest) = (times().max().unwrap_or(to), times().min().unwrap_or(to));
-        let is_noisy = (newest - oldest) * (MOST_PAGES as Seconds) < newest - from;
+        let is_noisy =
+            first.events().len() >= PAGE as usize && (newest - oldest) * (MOST_PAGES as Seconds) < newest - from;
         let mut writes: Vec<_> = first.events().iter().filter_map(write).collect();
         let mut token = first.next_token;
         for name in LIKELIEST.into_iter().filter(|_| is_noisy && token.is_some()) {

@@ -28,24 +28,21 @@ fn aspects(kind: Kind) -> impl Iterator<Item = Aspect> {
         .filter(|&aspect| !matches!(aspect, Aspect::Functions | Aspect::Workers))
 }
 
+fn surveys(kinds: &[Kind]) -> impl Iterator<Item = Survey> {
+    let of_streams = [Survey::Readers, Survey::StreamQueues].into_iter().filter(|_| kinds.contains(&Kind::Stream));
+    let lists = kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind));
+    [Survey::Identity, Survey::Mappings, Survey::Alarms, Survey::Tags, Survey::ScalingPolicies]
+        .into_iter()
+        .chain(lists)
+        .chain(of_streams)
+}
+
 pub async fn run(watch: &Watch, meter: &Meter, now: Time) -> Checkup {
     let (backend, unknown) = (&watch.backend, Text::default());
-    let surveys = [Survey::Identity, Survey::Mappings, Survey::Alarms, Survey::Tags, Survey::ScalingPolicies]
-        .into_iter()
-        .chain(watch.label.kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind)))
-        .chain(
-            watch
-                .label
-                .kinds
-                .contains(&Kind::Stream)
-                .then_some([Survey::Readers, Survey::StreamQueues])
-                .into_iter()
-                .flatten(),
-        );
     let (by_name, blank) =
         (watch.selection.filter.by_name(), |id: &ResourceId| Resource::new(id.clone(), 0, Origin::Listed));
     let (mut account, mut failures, mut ids, mut consumed) = (None, Vec::new(), watch.selection.named.clone(), None);
-    for found in join_all(surveys.map(|survey| backend.survey(survey, &unknown))).await {
+    for found in join_all(surveys(&watch.label.kinds).map(|survey| backend.survey(survey, &unknown))).await {
         match found {
             Ok(Found::Account(own)) => account = Some(own),
             Ok(Found::Resources(listings)) => {

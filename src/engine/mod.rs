@@ -217,7 +217,7 @@ impl Engine {
                 self.snapshot.unwatched.remove(id);
                 let tags = self.attachments.get(target).map(|attachments| attachments.tags_of(id)).unwrap_or_default();
                 let account_name = self.snapshot.targets.get(target).and_then(|own| own.name_of(&id.scope.account));
-                let mut resource = Resource { tags, account_name, ..Resource::new(id.clone(), target, origin) };
+                let mut resource = Resource { account_name, tags, ..Resource::new(id.clone(), target, origin) };
                 if let Some(alerts) = self.inherited.remove(id) {
                     inheritance::restore(&mut resource, alerts);
                     self.incidents_are_stale = true;

@@ -36,6 +36,8 @@ impl Engine {
         });
         let mut events: Vec<_> = begun.chain(ended).chain(given).collect();
         events.dedup();
-        events.into_iter().for_each(|event| self.snapshot.timeline.push(event));
+        for event in events {
+            self.snapshot.timeline.push(event);
+        }
     }
 }

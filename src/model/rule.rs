@@ -76,7 +76,7 @@ impl Rule {
             ("dlq", "DLQ"),
             ("fifo", "FIFO"),
             ("kms", "KMS"),
-("lease too short", "visibility too short"),
+            ("lease too short", "visibility too short"),
             ("lambda", "Lambda"),
             ("in flight ", "in-flight "),
             ("inflight", "in-flight"),

@@ -48,6 +48,7 @@ impl<'a> Case<'a> {
 
 /// What the rules make of the data as it stands, before standing alerts are weighed.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a resource")]
 pub struct Assessment {
     pub evaluations: Vec<Evaluation>,
     pub healthy: Option<Healthy>,

@@ -44,6 +44,7 @@ pub struct Part {
     counted: VecDeque<Counts>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most parts are queues")]
 enum Machine {
     Queue(Queue),
     Stream(Stream),

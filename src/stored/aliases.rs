@@ -26,7 +26,7 @@ const KEPT: [&str; 17] = [
     "INSUFFICIENT_DATA",
     "alias/aws/sqs",
     "default",
-"kms-requests",
+    "kms-requests",
     "*",
 ];
 /// What joins a bus to its rule, or a function to its qualifier. Each side is also named alone.

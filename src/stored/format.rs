@@ -64,6 +64,7 @@ macro_rules! stored_enum {
     }) => {
         #[derive(serde::Serialize, serde::Deserialize)]
         #[serde(rename_all = $case)]
+        #[allow(clippy::enum_variant_names, reason = "it mirrors a type in memory")]
         pub enum $name {
             $($(#[$meta])* $variant $(($($item_type),+))? $({ $($field: $type),+ })?,)+
         }

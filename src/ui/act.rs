@@ -54,13 +54,15 @@ impl App {
             | Action::NextEvent
             | Action::Slower
             | Action::Faster => {
-                if !is_replay { self.say("that key steers a replay; make one with --record FILE"); }
+                if !is_replay {
+                    self.say("that key steers a replay; make one with --record FILE");
+                }
                 return is_replay.then_some(Effect::Steer(action));
             }
             Action::CopyCommand | Action::CopySummary | Action::CopyLink => return self.copy(action),
             Action::Errors => return self.open_errors(),
             Action::Share if self.view.playback.is_some() => {
-                self.say("for a recording, run `queuewatch share NAME --replay FILE`")
+                self.say("for a recording, run `queuewatch share NAME --replay FILE`");
             }
             Action::Share => return self.entry().map(|entry| Effect::Share(entry.resource.id.clone())),
             Action::Acknowledge => return self.ask_acknowledgement(),

@@ -1,7 +1,7 @@
 //! The dashboard's state, and how a frame is put together.
 
-use std::time::{Duration, Instant};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ratatui::{
     buffer::Buffer,
@@ -72,7 +72,7 @@ impl App {
             stack: Vec::new(),
             overlay: None,
             toast: None,
-said_at: Instant::now(),
+            said_at: Instant::now(),
             latest: Arc::default(),
             shown: Arc::default(),
         }
@@ -143,7 +143,7 @@ said_at: Instant::now(),
 
     pub fn say(&mut self, message: impl Into<String>) {
         self.toast = Some(message.into());
-self.said_at = Instant::now();
+        self.said_at = Instant::now();
     }
 
     pub fn set_playback(&mut self, playback: Playback) {
@@ -187,7 +187,13 @@ self.said_at = Instant::now();
         chrome::header(view, header, buffer);
         widgets::lines(banners, banner, buffer);
         screen.draw(view, body, buffer);
-        chrome::footer(view, screen.hints(), self.toast.as_deref().filter(|_| self.said_at.elapsed() < TOAST_SHOWN), footer, buffer);
+        chrome::footer(
+            view,
+            screen.hints(),
+            self.toast.as_deref().filter(|_| self.said_at.elapsed() < TOAST_SHOWN),
+            footer,
+            buffer,
+        );
         if let Some(overlay) = &self.overlay {
             overlay.draw(view, body, footer, buffer);
         }

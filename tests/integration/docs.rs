@@ -178,14 +178,14 @@ fn imports_go_one_way() {
     {
         for path in files(&root().join("src").join(folder)).into_iter().filter(|path| !path.ends_with("testing.rs")) {
             let text = std::fs::read_to_string(&path).unwrap();
+            let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             let in_crate = text.split("use crate::").skip(1).filter_map(|rest| Some(rest.split_once(';')?.0));
             let roots: Vec<_> = in_crate
                 .flat_map(|import| import.lines())
                 .map(|line| line.strip_prefix("    ").unwrap_or(line).trim_start_matches('{'))
                 .collect();
             for other in layers[height..].concat().into_iter().filter(|&other| other != folder) {
-                let source = text.split("#[cfg(test)]").next().unwrap();
-                let is_inline = source.contains(&format!("crate::{other}::")) && !path.ends_with("tests.rs");
+                let is_inline = text.contains(&format!("crate::{other}::")) && !path.ends_with("tests.rs");
                 assert!(
                     !is_inline && !roots.iter().any(|line| line.starts_with(&format!("{other}::"))),
                     "{} uses {other}",

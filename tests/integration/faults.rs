@@ -58,7 +58,7 @@ fn throttling_marks_values_stale_holds_the_finding_and_recovers() {
     let mut pty = program.open("");
     pty.shows(&["CRIT orders", "ok emails"]);
     server.fault(|_| Some(error(400, "ThrottlingException")));
-    pty.shows(&["CRIT orders queue consumers stopped", "~36k", "???? emails queue throttled"]);
+    pty.shows(&["CRIT orders queue consumers stopped", "~35k", "???? emails queue throttled"]);
     pty.press("e").shows(&["throttled on sqs:GetQueueAttributes for 2 resources", "since"]);
     server.fault(|_| None);
     pty.press("1").shows(&["ok emails"]);

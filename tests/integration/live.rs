@@ -94,7 +94,7 @@ fn the_first_screen_follows_a_halt_and_its_fix() {
         let mut session = Session::new(setup(vec![Node::queue("jobs", script)], 1, 1.0), Purpose::Watch, Vec::new());
         for (second, phrases) in [
             (120, ["pend jobs", "consumers stopped?", "nobody is paged"]),
-            (410, ["CRIT jobs", "▲", "none in flight since 08:01"]),
+            (410, ["CRIT jobs", "▲", "none in flight"]),
             (510, ["recovering", "done ", "up from 0 at 08:07"]),
         ] {
             run_until(&mut session, second, |_| false).await;

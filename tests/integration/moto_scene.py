@@ -31,8 +31,8 @@ def publish(namespace, dimensions, **curves):
             for minute in range(MINUTES)])
 
 
-def traffic(name, received=600, deleted=600, **curves):
-    publish("AWS/SQS", {"QueueName": name}, NumberOfMessagesSent=600, NumberOfMessagesReceived=received, NumberOfMessagesDeleted=deleted, **curves)
+def traffic(name, received=600, deleted=600, sent=600, **curves):
+    publish("AWS/SQS", {"QueueName": name}, NumberOfMessagesSent=sent, NumberOfMessagesReceived=received, NumberOfMessagesDeleted=deleted, **curves)
 
 
 def send(url, count, **extra):
@@ -50,7 +50,7 @@ def queues():
     traffic("emails", received=1000, deleted=700)
 
     send(queue("orders"), 7)
-    traffic("orders", 0, 0, ApproximateNumberOfMessagesVisible=7, ApproximateAgeOfOldestMessage=lambda minute: 60 * minute)
+    traffic("orders", 0, 0, 0, ApproximateNumberOfMessagesVisible=7, ApproximateAgeOfOldestMessage=lambda minute: 60 * minute)
 
     search = queue("search", VisibilityTimeout="3600")
     send(search, 9)

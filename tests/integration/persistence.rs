@@ -204,6 +204,6 @@ const PAIRS: [(Kind, [Fault; 2]); 4] = [
     (Kind::Queue, [(Rule::NoisyTenant, |load| load.hot_rate = 40.0), (Rule::Divergence, |load| load.failing = 0.35)]),
     (
         Kind::Queue,
-        [(Rule::NoisyTenant, |load| load.hot_rate = 40.0), (Rule::ConsumersStopped, |load| load.workers = 0.0)],
+        [(Rule::NoisyGroups, |load| load.hot_rate = 40.0), (Rule::ConsumersStopped, |load| load.workers = 0.0)],
     ),
 ];

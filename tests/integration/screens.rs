@@ -158,7 +158,8 @@ fn the_selection_follows_its_resource_and_rows_hold_still_while_it_moves() {
 
 #[test]
 fn a_filter_narrows_the_list_and_finds_a_dlq_by_name() {
-    assert!(shown("/ c r i t enter", 160, 48).contains("Resources 1/4"));
+    let critical = shown("/ c r i t enter", 160, 48);
+    assert!(critical.contains("Resources 1/5"), "{critical}");
     assert!(shown("/ e m a i l s - d enter", 160, 48).contains("WARN emails-dlq"));
     assert!(shown("/ z z z enter", 80, 24).contains("Nothing matches the filter"));
 }

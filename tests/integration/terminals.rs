@@ -148,7 +148,7 @@ fn edits_apply_while_running_and_a_bad_edit_keeps_the_last_good_settings() {
         "config.toml",
         "[thresholds]\noldest_age.warning = '1 s'\n[keys]\nquit = 'x'\n[[override]]\nmatch = 'ordres'",
     );
-    pty.shows(&["WARN orders", "\"ordres\" matches nothing"]);
+    pty.shows(&["CRIT orders", "\"ordres\" matches nothing"]);
     program.write("config.toml", "[thresholds]\noldest_age.warning = 5");
-    assert_eq!(pty.shows(&["config.toml:2: 5 has no unit", "WARN orders"]).press("x").exit_code(), 0);
+    assert_eq!(pty.shows(&["config.toml:2: 5 has no unit", "CRIT orders"]).press("x").exit_code(), 0);
 }

@@ -51,10 +51,8 @@ fn each_route_gets_one_message_for_an_incident_and_its_end_across_a_restart() {
         slack["text"].as_str().unwrap().contains("Impact: No &lt;!channel&gt; receipts &amp; no refunds"),
         "{slack}"
     );
-    assert_eq!(
-        [&hook["change"], &hook["severity"], &hook["incident"]["resources"][0]["name"]],
-        ["raised", "warning", "mail-dlq"]
-    );
+    assert_eq!([&hook["change"], &hook["severity"]], ["digest", "warning"]);
+    assert!(hook["summary"].as_str().unwrap().contains("mail-dlq"), "{hook}");
 
     let stored = || {
         std::fs::read_dir(program.path(".local/state/queuewatch/alerts"))
@@ -70,14 +68,11 @@ fn each_route_gets_one_message_for_an_incident_and_its_end_across_a_restart() {
     drop(serving);
     *server.account() = dead_letters(Account::default().busy("pay-a").busy("pay-b").busy("pay-c"), 0);
     let _serving = program.start(SERVE);
-    assert!(eventually(|| receiver.got("/").len() >= 6));
+    assert!(eventually(|| receiver.got("/").len() >= 5));
     assert_eq!(each(&receiver.got("/v2").into(), "event_action"), ["trigger", "resolve"]);
     assert_eq!(receiver.got("/v2")[1]["dedup_key"], pager["dedup_key"]);
     assert!(receiver.got(SLACK)[1]["text"].as_str().unwrap().starts_with("RESOLVED pay-a +2 recovered after"));
-    assert_eq!(
-        [&receiver.got("/hook")[1]["change"], &receiver.got("/hook")[1]["key"]],
-        [&"resolved".into(), &hook["key"]]
-    );
+    assert_eq!(receiver.got("/hook").len(), 1);
 }
 
 #[test]

@@ -160,7 +160,7 @@ fn targets_that_share_a_profile_keep_their_own_regions_and_series() {
     let metrics = Program::against(&server.url).configured(targets).run("status --format prometheus").stdout;
     let regions: Vec<_> =
         metrics.lines().filter_map(|line| line.strip_prefix("queuewatch_target_up{profile=\"\",region=")).collect();
-    assert_eq!(regions, ["\"us-east-1\"} 1", "\"us-west-2\"} 1"]);
+    assert_eq!(regions, ["us-east-1", "us-west-2"].map(|region| format!("\"{region}\",account=\"123456789012\"}} 1")));
 }
 
 #[test]
@@ -265,7 +265,7 @@ fn an_untagged_dlq_is_found_once_it_is_made() {
     pty.shows(&["ok pay-a"]);
     server.account().set_counts("parked", 1, 0);
     server.account().skew = 120;
-    pty.shows(&["WARN pay-a"]);
+    pty.shows(&["pay-a queue DLQ holds 1"]);
 }
 
 #[test]

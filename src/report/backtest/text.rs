@@ -78,8 +78,8 @@ fn calendar(backtest: &Backtest, zone: Zone) -> Vec<String> {
     let paged: BTreeSet<_> = backtest.sent.pages.iter().map(|page| page.at.floor(HOUR)).collect();
     let warned: BTreeSet<_> =
         backtest.records.iter().flat_map(|(_, record)| &record.troubles).map(|(at, _)| at.floor(HOUR)).collect();
-    let hours: Vec<_> =
-        (0..).map(|index| backtest.from.floor(HOUR) + index * HOUR).take_while(|&at| at <= backtest.to).collect();
+    let first = backtest.from.floor(HOUR);
+    let hours: Vec<_> = (0..=(backtest.to - first) / HOUR).map(|index| first + index * HOUR).collect();
     let day = |at: Time| zone.format(at, "%a %d %b");
     let row = |hours: &[Time]| {
         let mut marks = [' '; HOURS];

@@ -3,7 +3,7 @@
 
 use super::{
     Chart, Service,
-    readers::{self, Stream},
+    readers::{self, Reader, Stream},
     url_part,
 };
 use crate::{
@@ -48,7 +48,7 @@ fn assess(case: Case) -> Assessment {
     });
     let assessment = readers::assess(&readers);
     // All that shows of a table's writes is that its functions are invoked.
-    let own = readers.iter().filter_map(|reader| reader.mapping()).find(|it| !it.shares_function && !it.is_disabled());
+    let own = readers.iter().filter_map(Reader::mapping).find(|it| !it.shares_function && !it.is_disabled());
     let assessment = own.into_iter().fold(assessment, |assessment, mapping| {
         let refused = stream.frame.complete(Metric::FunctionThrottles.of(&mapping.function));
         let written = invocations(&mapping.function).or_higher(&refused);

@@ -154,21 +154,14 @@ pub fn discarded(frame: &Frame, mapping: &Mapping) -> Outcome {
     let diverted = Failures::of(frame, &of_mapping(Metric::MappingDiverted), &tried);
     let diverted_total = if mapping.has_metrics { diverted.total.max(0.0) } else { 0.0 };
     let is_its_own = mapping.has_metrics || !mapping.shares_function || mapping.problem.is_some();
+    let lasted = shares.before(shares.run(f64::is_nan)).lasted(|share| share >= MOSTLY_FAILING);
+    let failing_for = if tried.recent(2).total() == 0.0 { 0.0 } else { lasted };
     let giving_up = all_of(
         "batches run out of retries",
         [
             holds("its retries or its record age are limited", mapping.retries_limited),
             holds("the failures are this mapping's own", is_its_own),
-            at_least(
-                "time with most invocations failing",
-                if tried.recent(2).total() == 0.0 {
-                    0.0
-                } else {
-                    shares.before(shares.run(f64::is_nan)).lasted(|share| share >= MOSTLY_FAILING)
-                },
-                FAILING_FOR,
-            )
-            .seconds(),
+            at_least("time with most invocations failing", failing_for, FAILING_FOR).seconds(),
         ],
     );
     // With no failure destination, Lambda does not count what it discards.

@@ -259,12 +259,7 @@ pub fn reader_gone(reader: &Reader) -> Outcome {
             [
                 stopped.pending_if(reader.is_overdue),
                 holds("Lambda cannot read for it, or cannot invoke it", unable.is_some()),
-                at_least(
-                    "time with a copy of the stream unread",
-                    unread as f64 * MINUTE,
-                    UNREAD_MINUTES as f64 * MINUTE,
-                )
-                .seconds(),
+                at_least("minutes with a copy of the stream unread", unread as f64, UNREAD_MINUTES as f64),
             ],
         ),
         is_its_own(reader),

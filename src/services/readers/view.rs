@@ -88,24 +88,21 @@ impl<'a> Reader<'a> {
         let raw = published_lag(stream, source, lag_key.clone());
         let mut lag = if matches!(source, Source::Queue(_)) { raw.clone() } else { raw.despiked() };
         let has_spiked = raw.recent(5).peak() > lag.recent(5).peak();
-        let silent = lag.run(f64::is_nan).min(records.run(|records| records == 0.0 || records.is_nan()) + 1);
+        let unread = records.run(|count| count == 0.0 || count.is_nan());
+        let silent = lag.run(f64::is_nan).min(unread + 1);
         let routine_pause = scheduled_pause(lag.before(silent)).filter(|&pause| 2 * silent <= 3 * pause);
         let window = if let Source::Mapping(mapping) = source { mapping.batch_window.into() } else { 0.0 };
         let levels = case.policy.age_levels(Signal::IteratorAge, window, stream.retention);
 
-        let last_read =
-            (records.total() > 0.0).then(|| records.back(records.run(|count| count == 0.0 || count.is_nan())));
+        let last_read = (records.total() > 0.0).then(|| records.back(unread));
         let last_seen = known(lag.latest())
             .map(|_| lag.back(silent))
             .or(last_read)
             .or_else(|| last_seen_earlier(case, lag_key.clone()));
         let lately = lag.before(silent).recent(STEADY_MINUTES);
         let was_steady = 2 * lately.points().count() > STEADY_MINUTES && !matches!(source, Source::Mapping(_));
-        let missed = if was_steady {
-            MISSED_MINUTES.1.min(MISSED_MINUTES.0 + lately.longest_run(f64::is_nan))
-        } else {
-            MISSED_MINUTES.1
-        } + (window / MINUTE) as usize;
+        let usual_gap = if was_steady { lately.longest_run(f64::is_nan) } else { MISSED_MINUTES.1 };
+        let missed = MISSED_MINUTES.1.min(MISSED_MINUTES.0 + usual_gap) + (window / MINUTE) as usize;
         let has_work =
             stream.incoming.recent(silent).total() > 0.0 || levels.first().is_some_and(|late| lag.latest() >= late);
         let gone_since = match source {

@@ -86,11 +86,10 @@ fn tally(view: &View) -> Line<'static> {
         view.span(format!("{total} watched"), Ink::Muted)
     };
     // DLQs that share their sources' rows are counted too, so that the numbers add up.
-let folded = total - view.digest.rows().count();
-    let folded =
-        (folded > 0).then(|| view.span(format!("{}  ", plural(folded, "DLQ")), Ink::Muted));
+    let folded = total - view.digest.rows().count();
+    let folded = (folded > 0).then(|| view.span(format!("{}  ", plural(folded, "DLQ")), Ink::Muted));
     let incidents = view.digest.in_scope().filter_map(|entry| entry.incident).collect::<BTreeSet<_>>().len();
-    let is_grouped = incidents < view.digest.rows().filter(|entry| entry.state.is_trouble()).count();
+    let is_grouped = incidents > 0 && incidents < view.digest.rows().filter(|entry| entry.incident.is_some()).count();
     is_grouped
         .then(|| view.bold(format!("{}: ", plural(incidents, "incident")), Ink::Text))
         .into_iter()
@@ -100,7 +99,8 @@ let folded = total - view.digest.rows().count();
                 .filter(|&count| count > 0)
                 .map(|count| view.span(format!("{count} pending  "), Ink::Warning)),
         )
-        .chain(folded).chain([watched])
+        .chain(folded)
+        .chain([watched])
         .collect()
 }
 

@@ -21,8 +21,8 @@ const LABEL_WIDTH: usize = 12;
 pub struct Explain {
     id: ResourceId,
     scroll: Scroll,
-/// Whether the rules that had no part in the verdict are shown too.
-shows_all: bool,
+    /// Whether the rules that had no part in the verdict are shown too.
+    shows_all: bool,
 }
 
 impl Explain {
@@ -46,7 +46,11 @@ impl Screen for Explain {
         let shown: Vec<_> = rules.iter().filter(is_shown).collect();
         if !self.shows_all {
             let key = view.look.keys.name(Action::Explain);
-            let words = format!("{} of {} rules had a part. Press {key} for every rule and condition.", shown.len(), rules.len());
+            let words = format!(
+                "{} of {} rules had a part. Press {key} for every rule and condition.",
+                shown.len(),
+                rules.len()
+            );
             facts.lines.push(view.span(words, Ink::Muted).into());
         }
         for rule in shown {

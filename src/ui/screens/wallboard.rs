@@ -35,7 +35,13 @@ impl Screen for Wallboard {
         let is_stale = view.digest.snapshot.is_blind(view.now);
         let (tiles, is_large) = ((area.height / 10).max(2), area.width >= 140 && area.height >= 36);
         let heights = [
-            Constraint::Fill(if self.problems.is_empty() { 3 } else if is_large { 1 } else { 2 }),
+            Constraint::Fill(if self.problems.is_empty() {
+                3
+            } else if is_large {
+                1
+            } else {
+                2
+            }),
             Constraint::Length(1),
             Constraint::Fill(6),
             Constraint::Length(1),

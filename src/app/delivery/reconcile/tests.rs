@@ -142,7 +142,9 @@ fn play(seed: u64) {
             let names: Vec<_> = page.resources().iter().map(|id| id.name.to_string()).collect();
             let action = crate::report::page::pagerduty_action(change);
             ledger.outbox.push(page.key.clone(), now, format!("{action} {} {}", page.pager_key(), names.join(" ")));
-            replaces.into_iter().for_each(|key| ledger.outbox.push(page.key.clone(), now, format!("resolve {key}")));
+            if let Some(key) = replaces {
+                ledger.outbox.push(page.key.clone(), now, format!("resolve {key}"));
+            }
         }
         let is_down = is_busy && random.u8(..8) == 0;
         let send = |body: &str| match is_down {

@@ -9,7 +9,7 @@ use super::{
     published::{Flow, LATEST, RECENT},
     reports,
     routine::pile_level,
-    symptoms::{failing_level, has_caught_up, is_behind, is_failing, is_piling_up, is_stalled, is_well},
+    symptoms::{failing_level, has_caught_up, is_behind, is_failing, is_late, is_piling_up, is_stalled, is_well},
 };
 use crate::{
     model::{
@@ -469,16 +469,26 @@ fn message_stuck(queue: &Queue) -> Outcome {
             at_least("the age of a message that does not wait", queue.sure_held_age(), queue.held_objective())
                 .seconds(),
             at_least("seconds of age gained each second", age_gain(queue), WITH_THE_CLOCK),
+            above(
+                "messages in flight lately",
+                queue.now.held.raised_to(queue.published.held.recent(RECENT).peak()),
+                0.0,
+            ),
         ],
     )
     .then(|| reports::message_stuck(queue))
 }
 
 fn falling_behind(queue: &Queue) -> Outcome {
+    // While the backlog that a fault left is worked off, that fault is still the reason for it.
+    let has_cause =
+        queue.case.resource.verdict.cause().is_some_and(|it| it.is_alert() && it.rule != Rule::FallingBehind);
+    let is_catching_up = queue.now.trend == Trend::Draining || queue.now.deleted.at_least(queue.now.arriving).is_yes();
     row(
         queue,
         [
-            super::symptoms::is_late(queue),
+            is_late(queue),
+            holds("it is not the wake of another cause", !(has_cause && is_catching_up)),
             holds(
                 "no other cause has shown in the minutes since it began",
                 queue.now.evidence.minutes > LATEST || queue.now.trend == Trend::Draining,

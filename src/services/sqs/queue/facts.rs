@@ -7,7 +7,7 @@ use super::{
     routine::{Peaks, Routine},
 };
 use crate::{
-    model::{Aspect, DAY, Forecast, Levels, Metric, QueueSettings, Seconds, Signal, Time, Trend, units::rate},
+    model::{Aspect, DAY, Forecast, Levels, Metric, QueueSettings, Seconds, Series, Signal, Time, Trend, units::rate},
     rules::{Case, Harm, retention::Exposure},
     signals::{HOUR, MINUTE, Measure, Span, Truth},
 };
@@ -201,7 +201,7 @@ impl<'a> Queue<'a> {
     pub fn is_abandoned(&self) -> bool {
         let Case { resource, now, .. } = self.case;
         let had = |metric: Metric, within| {
-            let hours = resource.hours(metric).into_iter().flat_map(|hours| hours.points());
+            let hours = resource.hours(metric).into_iter().flat_map(Series::points);
             hours.into_iter().any(|(at, count)| count > 0.0 && now - at <= within)
         };
         // It is taken for one while the earlier days are on their way, since an incident never becomes a chore.

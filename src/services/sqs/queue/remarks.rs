@@ -18,6 +18,8 @@ const LARGE_BACKLOG: f64 = 1000.0;
 const LOOP_MINUTES: usize = 45;
 /// Each comes back once in every visibility timeout, so at least this share of that many repeats is expected.
 const OF_ONE_LOOP: f64 = 0.7;
+/// With fewer returns than this in the window, a loop cannot be told from long jobs.
+const FEWEST_TURNS: f64 = 3.0;
 
 /// Why an age over the default threshold is harmless, and up to what age.
 pub fn excuse(queue: &Queue) -> Option<Excuse> {
@@ -64,6 +66,7 @@ pub fn poison_loop(queue: &Queue) -> Outcome {
     let least_held = published.in_flight.or_higher(&published.visible).recent(LOOP_MINUTES).low();
     when([
         holds("it is a standard queue", !queue.settings.fifo),
+        at_least("visibility timeouts in 45m", LOOP_MINUTES as f64 * MINUTE / queue.visibility(), FEWEST_TURNS),
         at_least("messages that the repeats would keep in flight", loops, OF_ONE_LOOP),
         at_least("the fewest held in 45m", least_held, 1.0),
         below("the oldest age in that time", published.age.recent(LOOP_MINUTES).peak(), EASED * queue.visibility())
