@@ -108,10 +108,10 @@ fn each_check_fires_alone_on_its_flaw() {
         relay(Kind::Rule, false),
         Scene::new(Kind::Topic),
     ];
-    assert_eq!(
-        flawed.iter().map(checks).collect::<Vec<_>>(),
-        Check::iter().map(|check| vec![check]).collect::<Vec<_>>()
-    );
+    // A mapping that reports which items failed has no need to bisect.
+    let expected =
+        |check| if check == Check::StreamNoBisect { vec![Check::NoBatchItemFailures, check] } else { vec![check] };
+    assert_eq!(flawed.iter().map(checks).collect::<Vec<_>>(), Check::iter().map(expected).collect::<Vec<_>>());
 }
 
 #[test]

@@ -35,9 +35,12 @@ async fn what_stands_is_told_once_through_restarts_recalled_daily_and_closed() {
     }
     let (lines, pages) = (watchman.lines(), watchman.pages());
     let mut own = changes(&lines, |line| line["rule"] == "consumers-stopped");
-    own.retain(|change| *change != "worsened");
+    own.retain(|change| !["worsened", "eased"].contains(change));
     assert_eq!(own, ["raised", "reminder", "resolved"]);
-    assert_eq!(changes(&pages, |page| page["change"] != "worsened"), ["raised", "reminder", "resolved"]);
+    assert_eq!(
+        changes(&pages, |page| page["change"] != "worsened" && page["change"] != "updated"),
+        ["raised", "reminder", "resolved"]
+    );
     assert!(
         pages.iter().all(|page| page["key"] == pages[0]["key"])
             && lines.iter().all(|line| line["incident"] == pages[0]["key"])

@@ -47,10 +47,11 @@ def queues():
     for _ in range(3):
         sqs.receive_message(QueueUrl=emails, MaxNumberOfMessages=10)
         time.sleep(0.05)
-    traffic("emails", received=1000, deleted=700)
+    send(emails, 2)
+    traffic("emails", received=1000, deleted=700, ApproximateNumberOfMessagesVisible=2, ApproximateAgeOfOldestMessage=5)
 
     send(queue("orders"), 7)
-    traffic("orders", 0, 0, 0, ApproximateNumberOfMessagesVisible=7, ApproximateAgeOfOldestMessage=lambda minute: 60 * minute)
+    traffic("orders", 0, 0, lambda minute: int(minute % 3 == 0), ApproximateNumberOfMessagesVisible=lambda minute: minute // 3, ApproximateAgeOfOldestMessage=lambda minute: 60 * minute)
 
     search = queue("search", VisibilityTimeout="3600")
     send(search, 9)
@@ -58,7 +59,7 @@ def queues():
     traffic("search", ApproximateAgeOfOldestMessage=5, ApproximateNumberOfMessagesNotVisible=9, ApproximateNumberOfNoisyGroups=2)
 
     send(queue("ledger.fifo", FifoQueue="true", ContentBasedDeduplication="true"), 5, MessageGroupId="one")
-    traffic("ledger.fifo", 60, 60, NumberOfEmptyReceives=6, ApproximateNumberOfGroupsWithInflightMessages=1,
+    traffic("ledger.fifo", 0.4, 0.4, 0.4, NumberOfEmptyReceives=6, ApproximateNumberOfGroupsWithInflightMessages=1,
             ApproximateNumberOfMessagesVisible=5, ApproximateAgeOfOldestMessage=lambda minute: 30 * minute)
 
 

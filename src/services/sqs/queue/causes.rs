@@ -480,15 +480,14 @@ fn message_stuck(queue: &Queue) -> Outcome {
 }
 
 fn falling_behind(queue: &Queue) -> Outcome {
-    // While the backlog that a fault left is worked off, that fault is still the reason for it.
-    let has_cause =
-        queue.case.resource.verdict.cause().is_some_and(|it| it.is_alert() && it.rule != Rule::FallingBehind);
-    let is_catching_up = queue.now.trend == Trend::Draining || queue.now.deleted.at_least(queue.now.arriving).is_yes();
+    // A fault stays the reason for the backlog that it left.
+    let cause = queue.case.resource.verdict.cause();
+    let has_cause = cause.is_some_and(|cause| cause.is_alert() && cause.rule != Rule::FallingBehind);
     row(
         queue,
         [
             is_late(queue),
-            holds("it is not the wake of another cause", !(has_cause && is_catching_up)),
+            holds("it is not the wake of another cause", !has_cause),
             holds(
                 "no other cause has shown in the minutes since it began",
                 queue.now.evidence.minutes > LATEST || queue.now.trend == Trend::Draining,

@@ -27,6 +27,8 @@ const OVER_ROUTINE: f64 = 1.5;
 /// With no slope, a reply has left CloudWatch's course if it is off by this many messages, and by this share.
 const OFF_COURSE_MESSAGES: f64 = 50.0;
 const OFF_COURSE_SHARE: f64 = 0.1;
+/// A gauge has surely fallen if it is under this share of the one before.
+const FALLEN_TO: f64 = 0.25;
 /// Deliveries mostly fail if under this share of them are deleted.
 const MOSTLY_FAILING: f64 = 0.5;
 /// Counters that differ by under this share of the sends are level.
@@ -116,7 +118,7 @@ impl Estimate {
         let calm = routine.calm.or(traffic.map(|_| 0.0)).or(self.in_flight);
         let backlog_for = sources.time_over(|it| it.waiting.into(), self.waiting, calm, &published.visible, traffic);
         let began = now - backlog_for.unwrap_or(0.0) as Seconds;
-        let fell_at = live.fell_at(began);
+        let fell_at = live.fell_at(began).max(sources.published_fall());
         let rising_for = backlog_for.capped_at(fell_at.map(ago));
 
         let replies = live.after(began);
@@ -263,7 +265,18 @@ impl Sources<'_> {
         });
         // A chance cluster of arrivals is no wait. And a count that was seen at all has stood for a moment.
         let built = (Measure::from(size - size.sqrt()) / traffic).unwrap_or(0.0);
-        built.min(at_most).max(at_least).max(1.0).into()
+        // With no traffic and no gauge from before it, only the oldest message's age says when it began.
+        let age = self.published.age.timed().next_back().map_or(0.0, |(at, age)| age + ago(at));
+        let estimate = Some(built.min(at_most)).filter(|seconds| seconds.is_finite()).unwrap_or(age);
+        estimate.max(at_least).max(1.0).into()
+    }
+
+    /// The last minute in which CloudWatch shows that most of a backlog had gone.
+    fn published_fall(&self) -> Option<Time> {
+        let gauges: Vec<_> = self.published.visible.timed().collect();
+        let has_fallen =
+            |[(_, before), (_, after)]: &&[(Time, f64); 2]| *after < FALLEN_TO * (before - OFF_COURSE_MESSAGES);
+        gauges.array_windows().rfind(has_fallen).map(|[(at, _), _]| *at)
     }
 
     /// When consumers came back, if they were away during a backlog whose `replies` these are.

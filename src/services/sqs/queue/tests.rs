@@ -1,7 +1,7 @@
 use crate::{
     model::{
-        Aspect, Failure, Fault, Finding, Function, Healthy, Kind, Metric::*, Operation, Read, Relation, Remedy, Rule,
-        Severity, Signal, State, Trend, Verdict,
+        Aspect, Failure, Fault, Finding, Function, Healthy, Kind, Link, Metric::*, Operation, Read, Relation, Remedy,
+        Rule, Severity, Signal, State, Trend, Verdict,
     },
     rules::Level,
     services::testing::*,
@@ -187,7 +187,10 @@ fn look_alikes_are_named_and_stay_calm() {
         (None, steady().series(Deleted, "600*52 0*3 600*5")),
         (Some(Healthy::Spike), steady().series(OldestAge, "2*58 90000 2")),
         (Some(Healthy::YoungBacklog), steady().series(Visible, "50000*60").series(OldestAge, "40*60")),
-        (Some(Healthy::Delayed), steady().with(|queue| queue.counts = Some(crate::model::Counts::new(0, 20, 900)))),
+        (
+            Some(Healthy::Delayed),
+            steady().series(Delayed, "900*60").with(|queue| queue.counts = Some(crate::model::Counts::new(0, 20, 900))),
+        ),
         (Some(Healthy::OneGroup), fifo(steady()).series(BusyGroups, "1*60")),
     ];
     for (index, (healthy, scene)) in look_alikes.into_iter().enumerate() {
@@ -445,8 +448,11 @@ fn a_threshold_can_be_given_longer_than_the_minutes_that_are_read() {
 
 #[test]
 fn a_redrive_target_with_a_consumer_and_a_dlq_of_its_own_is_work() {
-    let tier =
-        || dlq().queue(|queue| queue.redrive = Some(redrive_to("last", 9))).downstream(Relation::DeadLetters, steady());
+    let tier = || {
+        dlq()
+            .queue(|queue| queue.redrive = Some(redrive_to("last", 9)))
+            .with(|tier| tier.downstream.push(Link { relation: Relation::DeadLetters, other: id(Kind::Queue, "last") }))
+    };
     let is_dlq = |scene: Scene| scene.built().is_dead_letter_queue();
     assert_eq!([is_dlq(tier().mapping(|_| ())), is_dlq(tier()), is_dlq(dlq().mapping(|_| ()))], [false, true, true]);
 }
@@ -471,4 +477,16 @@ fn a_failing_cloudwatch_makes_nothing_green() {
         [failing(failure.clone()), failing(Failure { is_unimplemented: true, ..failure })],
         [State::Unknown, State::Ok]
     );
+}
+
+#[test]
+fn a_backlog_with_no_traffic_dates_from_its_oldest_message() {
+    let parked = taken(quiet(), "0*60")
+        .series(EmptyReceives, "0*60")
+        .series(InFlight, "0*60")
+        .series(Sent, "0*60")
+        .series(Visible, "7*60")
+        .series(OldestAge, "3660..7200*60");
+    let since = parked.verdict().finding(Rule::Stalled).unwrap().since;
+    assert!((7200..7500).contains(&(now() - since)), "{}", now() - since);
 }
