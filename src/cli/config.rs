@@ -82,5 +82,8 @@ fn levels(policy: &Policy, signal: Signal) -> String {
     let levels = policy.levels(signal);
     let lasting =
         policy.lasting(signal).map(|seconds| format!(", for = {:?}", exact_duration(seconds))).unwrap_or_default();
-    format!("{{ warning = {:?}, critical = {:?}{lasting} }}", text(levels.warning), text(levels.critical))
+    // With no critical level, harm decides. Written as "off", it would stop the pages.
+    let is_left_to_harm = levels.critical.is_none() && !policy.is_critical_off(signal);
+    let critical = if is_left_to_harm { String::new() } else { format!(", critical = {:?}", text(levels.critical)) };
+    format!("{{ warning = {:?}{critical}{lasting} }}", text(levels.warning))
 }

@@ -225,6 +225,10 @@ impl Policy {
         }
     }
 
+    pub fn is_critical_off(&self, signal: Signal) -> bool {
+        matches!(self.0.thresholds[signal as usize].critical, Some(Level::Off))
+    }
+
     /// How long the user wants a level crossed before it fires.
     pub fn lasting(&self, signal: Signal) -> Option<Seconds> {
         self.0.thresholds[signal as usize].lasting

@@ -177,7 +177,7 @@ fn explain_gives_every_rules_conditions_and_the_setting_that_applied() {
     for words in [
         "consumers-stopped: firing, critical",
         "stalled: off",
-        "falling-behind: explained; by consumers-stopped",
+        "falling-behind: not met",
         "warning 2m, critical off, for 3m, by the override for \"ord*\"",
     ] {
         assert!(text.contains(words), "{words} in {text}");
@@ -217,4 +217,11 @@ fn wait_exits_by_whether_the_queue_drains_in_time_and_can_be_seen() {
     let busy = wait("jobs");
     assert!(busy.code == 1 && busy.stderr.contains("0 waiting, 4 in flight"), "{}", busy.stderr);
     assert_eq!(Program::offline().run("wait jobs --until healthy --timeout 2s").code, 3);
+}
+
+#[test]
+fn the_settings_that_are_shown_turn_no_page_off_that_was_on() {
+    let shown = Program::offline().configured("[thresholds]\niterator_age.critical = 'off'").run("config show").stdout;
+    assert!(shown.contains("oldest_age = { warning = \"5m\" }"), "{shown}");
+    assert!(shown.contains("iterator_age = { warning = \"5m\", critical = \"off\" }"), "{shown}");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Aspect, Kind, MINUTE, Metric, Resource, ResourceId, Series, Signal, Snapshot, Text, Time};
+use crate::model::{Aspect, Healthy, Kind, MINUTE, Metric, Resource, ResourceId, Series, Signal, Snapshot, Text, Time};
 
 /// Whole minutes in a row that were over the objective.
 #[derive(Clone, Copy)]
@@ -23,6 +23,7 @@ pub struct Record {
     pub troubles: Vec<(Time, Option<Time>)>,
     /// The names of the alarms that watch it, without those that only scale its workers.
     pub alarms: BTreeSet<Text>,
+    routine_wait: f64,
     known_seconds: i64,
     counted_to: Time,
     read_at: Option<Time>,
@@ -72,7 +73,12 @@ impl Record {
         self.alarms.extend(resource.alarms.iter().filter(|alarm| alarm.scales.is_empty()).map(|it| it.name.clone()));
         let Some((metric, signal)) = Self::wait(resource) else { return };
         let gauge = resource.verdict.gauges.iter().find(|gauge| gauge.signal == signal);
-        self.objective = gauge.and_then(|gauge| gauge.levels.first()).or(self.objective);
+        // Long jobs and timers have a longer objective of their own. A drain's allowance is only for that drain.
+        if let Some(excuse) = resource.verdict.excuse.filter(|excuse| excuse.state != Healthy::Draining) {
+            self.routine_wait = excuse.lapses_at;
+        }
+        self.objective =
+            gauge.and_then(|gauge| gauge.levels.first()).map(|level| level.max(self.routine_wait)).or(self.objective);
         if let Some((waits, (newest, _))) = resource.metrics.get(metric).and_then(|it| Some((it, it.latest()?))) {
             self.count(waits, self.counted_to, newest + MINUTE);
             self.counted_to = self.counted_to.max(newest + MINUTE);

@@ -14,6 +14,8 @@ use crate::ui::{Ink, view::View};
 /// A name's column is never narrower than the first, and no name up to the second is cut to keep an expendable column.
 const SHORTEST_NAME: u16 = 8;
 const SHORT_NAME: u16 = 12;
+/// Room for a name and its account's.
+const LONGEST_KEPT_NAME: usize = 34;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fit {
@@ -47,7 +49,7 @@ impl Column {
 
     /// Makes expendable columns go before a name this long is cut, within reason.
     pub fn at_least(self, width: usize) -> Self {
-        Self { least: (width.min(25) as u16).max(self.least.min(SHORT_NAME)), ..self }
+        Self { least: (width.min(LONGEST_KEPT_NAME) as u16).max(self.least.min(SHORT_NAME)), ..self }
     }
 
     pub const fn number(title: &'static str, width: u16) -> Self {
