@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::published::{Flow, Published, waited};
 use crate::{
-    model::{self, Metric, Seconds, Series, Time},
+    model::{self, Metric, Samples, Seconds, Series, Time},
     rules::Case,
     signals::{Baseline, DEVIATIONS, HOUR, MINUTE, Measure, Minutes, Span},
 };
@@ -112,6 +112,8 @@ impl<'a> Routine<'a> {
         } else {
             pauses.at_this_hour().max(pauses.often_lately()).max(pauses.at_any_hour().min(LONGEST_DEPLOY))
         };
+        // Replies that are stale can hide the moment of work between two pauses that follow each other closely.
+        let pause = pause + (RAISED * pauses.typical()).min(Samples::STALEST as f64);
         let oldest_sent = published.age.timed().next_back().map_or(now, |(at, age)| at - age as Seconds);
         let ages = Baseline::of(resource.hours(Metric::OldestAge), &published.age, now).before(oldest_sent);
         let delayed = resource.hours(Metric::Delayed);
