@@ -185,12 +185,15 @@ fn recordings() {
     }
 }
 
-/// Busy queues whose series all vary. The consumers of one in ten stop for half an hour each day.
+/// Busy queues whose series all vary. The consumers of one in ten stop for half an hour, about every third day.
 fn backtest() {
     const QUEUES: i64 = 300;
+    // In minutes. A halt at the same time each day would be learnt as a routine.
+    const HALTS_EVERY: i64 = 4099;
     let queue = |account: Account, n: i64| {
         let name = format!("svc-{n:05}");
-        let stopped_for = move |ago: i64| if n % 10 == 7 { (30 - (ago + 37 * n) % 1440).max(0) as f64 } else { 0.0 };
+        let stopped_for =
+            move |ago: i64| if n % 10 == 7 { (30 - (ago + 37 * n) % HALTS_EVERY).max(0) as f64 } else { 0.0 };
         let noise = move |ago: i64| fastrand::Rng::with_seed((ago * QUEUES + n) as u64).f64();
         let working = move |level: f64| {
             move |ago| Some(f64::from(stopped_for(ago) == 0.0) * (level * (0.9 + 0.2 * noise(ago))).round())

@@ -89,3 +89,11 @@ fn a_recording_is_backtested_without_aws() {
     let program = Program::offline().file("run.gz", include_bytes!("../fixtures/recording-v2.jsonl.gz"));
     assert_eq!(resource(&program.json("backtest --replay run.gz"), "orders")["warnings"], 1);
 }
+
+#[test]
+fn metrics_that_cannot_be_read_do_not_pass_for_a_quiet_week() {
+    let server = Server::start(Account::default().stopped("orders"));
+    server.fault(|request| (request.operation == "GetMetricData").then(denied));
+    let said = Program::against(&server.url).run("backtest --last 1h");
+    assert!(said.stdout.contains("could not always be judged, orders for 1h"), "{}{}", said.stdout, said.stderr);
+}

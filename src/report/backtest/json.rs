@@ -26,6 +26,7 @@ pub fn json(backtest: &Backtest) -> Value {
             "objective_met": record.objective_met(),
             "pages": backtest.pages_of(id),
             "warnings": record.troubles.len(),
+            "unknown_seconds": record.unknown_seconds,
         })
     };
     let differences = |differences: Vec<Difference>| -> Value {

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Aspect, Healthy, Kind, MINUTE, Metric, Resource, ResourceId, Series, Signal, Snapshot, Text, Time};
+use crate::model::{
+    Aspect, Healthy, Kind, MINUTE, Metric, Resource, ResourceId, Seconds, Series, Signal, Snapshot, State, Text, Time,
+};
 
 /// Whole minutes in a row that were over the objective.
 #[derive(Clone, Copy)]
@@ -23,6 +25,9 @@ pub struct Record {
     pub troubles: Vec<(Time, Option<Time>)>,
     /// The names of the alarms that watch it, without those that only scale its workers.
     pub alarms: BTreeSet<Text>,
+    /// For how long nothing could be said of it.
+    pub unknown_seconds: Seconds,
+    followed_at: Option<Time>,
     routine_wait: f64,
     known_seconds: i64,
     counted_to: Time,
@@ -64,6 +69,10 @@ impl Record {
             (Some((_, ended @ None)), false) => *ended = Some(now),
             (None | Some((_, Some(_))), true) => self.troubles.push((now, None)),
             _ => {}
+        }
+        let elapsed = self.followed_at.replace(now).map_or(0, |before| now.since(before));
+        if resource.verdict.state == State::Unknown {
+            self.unknown_seconds += elapsed;
         }
         let read_at = resource.read(Aspect::Metrics).succeeded;
         if std::mem::replace(&mut self.read_at, read_at) == read_at {

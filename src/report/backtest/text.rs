@@ -63,6 +63,15 @@ fn summary(backtest: &Backtest, zone: Zone) -> Vec<String> {
     lines.extend(
         routes.iter().map(|(to, sent)| format!("{} to {to}, {}.", plural(sent.len(), "message"), a_day(sent.len()))),
     );
+    let unknown: Vec<_> =
+        backtest.records.iter().map(|(_, record)| record).filter(|it| it.unknown_seconds > 0).collect();
+    if let Some(worst) = unknown.iter().max_by_key(|record| record.unknown_seconds) {
+        let (resources, longest) = (plural(unknown.len(), "resource"), duration(worst.unknown_seconds));
+        lines.push(format!(
+            "Pages may be missing: {resources} could not always be judged, {} for {longest}.",
+            worst.label
+        ));
+    }
     let mut noisy: Vec<_> = backtest.records.iter().filter(|(_, record)| !record.troubles.is_empty()).collect();
     noisy.sort_by_key(|(id, record)| Reverse((backtest.pages_of(id), record.troubles.len())));
     let noise = |(id, record): &(&ResourceId, &Record)| {
