@@ -50,7 +50,9 @@ pub fn producers_silent(case: Case, sent: &Minutes, key: impl Into<SeriesKey>) -
     let missed = Measure::from(is_known.then_some(if is_silent { end.since(missed_from) as f64 } else { 0.0 }));
 
     let over_days = days.and_then(|days| traffic::routine_pause(days, since));
-    let routine = over_days.unwrap_or(0.0).max(earlier.longest_run(|sent| sent == 0.0) as f64 * MINUTE);
+    // Hourly counts hide the pauses within an hour. The time before the first traffic is not one of those.
+    let since_first = &earlier[earlier.iter().position(|&sent| sent > 0.0).unwrap_or(earlier.len())..];
+    let routine = over_days.unwrap_or(0.0).max(since_first.longest_run(|sent| sent == 0.0) as f64 * MINUTE);
     let usual = earlier.recent(USUAL_MINUTES).median();
     let needed = allowed(routine).max(if over_days.is_some() { SHORTEST } else { SHORTEST_IN_DOUBT });
     let has_stopped = [
@@ -60,7 +62,7 @@ pub fn producers_silent(case: Case, sent: &Minutes, key: impl Into<SeriesKey>) -
     ];
     let expected = days.and_then(|days| traffic::expected_rate(days, end - 1)).unwrap_or(0.0);
     let is_overdue = [
-        at_least("time with nothing sent", missed, allowed(over_days.unwrap_or(0.0)).max(SHORTEST_IN_DOUBT)).seconds(),
+        at_least("time with nothing sent", missed, allowed(routine).max(SHORTEST_IN_DOUBT)).seconds(),
         at_least("the number a minute at this hour of other days", expected, STEADY_RATE),
     ];
     let is_disabled = matches!(resource.settings.as_deref(), Some(Settings::Rule(rule)) if rule.enabled == Some(false));

@@ -46,7 +46,8 @@ pub fn expected_rate(traffic: &Series, at: Time) -> Option<f64> {
     let days_ago = |days: Seconds| {
         let hour = (at - days * DAY).floor(HOUR);
         let [before, during, after] = [-HOUR, 0, HOUR].map(|shift| in_hour(hour + shift).sum::<f64>());
-        (hour + HOUR > first).then_some(if before > 0.0 && after > 0.0 { during / (HOUR / MINUTE) as f64 } else { 0.0 })
+        // Before its first traffic a resource may not have existed, which is no routine silence.
+        (hour > first).then_some(if before > 0.0 && after > 0.0 { during / (HOUR / MINUTE) as f64 } else { 0.0 })
     };
     let days: Vec<f64> = (1..=WEEK).filter_map(days_ago).collect();
     let weekly = [WEEK, 2 * WEEK].into_iter().filter_map(days_ago).reduce(f64::min);
@@ -66,5 +67,11 @@ mod tests {
         let expected = |day: Seconds, hour: Seconds| expected_rate(&traffic, ((14 + day) * DAY + hour * HOUR).into());
         assert_eq!([expected(0, 12), expected(0, 8), expected(0, 20)], [100.0, 0.0, 0.0].map(Some));
         assert_eq!(expected(5, 12), Some(0.0));
+    }
+
+    #[test]
+    fn the_hour_in_which_history_begins_is_no_routine_silence() {
+        let traffic = Series::new(0.into(), HOUR, [Some(6000.0); 72]);
+        assert_eq!(expected_rate(&traffic, (3 * DAY + 50 * MINUTE).into()), Some(100.0));
     }
 }

@@ -490,3 +490,10 @@ fn a_backlog_with_no_traffic_dates_from_its_oldest_message() {
     let since = parked.verdict().finding(Rule::Stalled).unwrap().since;
     assert!((7200..7500).contains(&(now() - since)), "{}", now() - since);
 }
+
+#[test]
+fn a_pause_within_the_hour_is_routine_where_earlier_days_are_known_only_by_the_hour() {
+    let bursts =
+        taken(steady(), "0*60").series(Sent, "600*5 0*27 600*5 0*23").earlier_days(Sent, &"6000*24 ".repeat(3));
+    assert!(bursts.verdict().finding(Rule::ProducersSilent).is_none());
+}
