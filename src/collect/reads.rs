@@ -85,7 +85,8 @@ impl Schedule<'_> {
             Aspect::EarlierDays if wants => metered(Metrics::KEPT as u32),
             Aspect::EarlierTraffic if wants || self.is_its_turn_for_a_routine(resource, attention) => {
                 let read = resource.earlier_traffic.as_deref().and_then(period);
-                let is_too_coarse = wants && read > Some(orders::traffic_period(resource));
+                // CloudWatch has old days only in five-minute periods, so asking again for single minutes would never end.
+                let is_too_coarse = wants && read >= Some(HOUR) && orders::traffic_period(resource) < HOUR;
                 metered(if resource.verdict.is_active { 6 * HOUR } else { DAY } as u32)
                     .detail(!wants)
                     .awaited(is_too_coarse)
