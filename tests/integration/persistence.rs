@@ -107,8 +107,7 @@ fn assert_holds(setup: Setup, kind: Kind, end: Seconds, context: &str) {
 
 #[test]
 fn a_fault_that_lasts_two_days_never_resolves() {
-    for (seed, injury) in (0..).zip(INJURIES) {
-        let habit = injury.habits[seed as usize % injury.habits.len()];
+    for (seed, (injury, habit)) in (0..).zip(cases()) {
         let retention = [60, 900, 4 * 3600, 4 * 86_400][seed as usize % 4];
         let retention = if habit == Habit::OnATimer { 86_400 } else { retention };
         let node = injured(habit, injury, seed, 5.0..f64::MAX).set(|queue| queue.retention = retention);
@@ -143,7 +142,7 @@ fn without_any_one_series_a_cold_start_never_calls_trouble_ok() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 30, rng_seed: RngSeed::Fixed(7), max_shrink_iters: 0, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(7), max_shrink_iters: 0, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn losing_or_delaying_any_series_never_ends_an_alert(
