@@ -409,4 +409,11 @@ mod tests {
         let verdict = dlq().counts(3, 0).verdict();
         assert_eq!((verdict.state, rules(&verdict)), (State::Warning, vec![Rule::NoData, Rule::DlqDepth]));
     }
+
+    #[test]
+    fn a_phantom_letter_is_no_alert_and_letters_that_expire_at_once_are_critical() {
+        assert!(!dlq().series(Visible, "0*54 1 0*5").verdict().state.is_trouble());
+        let discarding = dlq().queue(|queue| queue.retention = 60).series(Visible, "15*60").series(OldestAge, "55*60");
+        assert_eq!(discarding.verdict().finding(Rule::DlqFilling).unwrap().severity, Severity::Critical);
+    }
 }

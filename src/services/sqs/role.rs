@@ -72,6 +72,10 @@ pub fn is_consumed(queue: &Resource) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{
+        model::{Kind, Link, Relation},
+        services::testing::{Scene, dlq, id, redrive_to},
+    };
 
     #[test]
     fn a_name_counts_by_whole_words() {
@@ -84,5 +88,19 @@ mod tests {
         ];
         let working = ["terrors", "deadline-reminders", "unfailed", "orders", "bad-lq"];
         assert_eq!((dead.map(has_dlq_word), working.map(has_dlq_word)), ([true; 5], [false; 5]));
+    }
+
+    #[test]
+    fn a_redrive_target_with_a_consumer_and_a_dlq_of_its_own_is_work() {
+        let tier = || {
+            dlq().queue(|queue| queue.redrive = Some(redrive_to("last", 9))).with(|tier| {
+                tier.downstream.push(Link { relation: Relation::DeadLetters, other: id(Kind::Queue, "last") });
+            })
+        };
+        let is_dlq = |scene: Scene| scene.built().is_dead_letter_queue();
+        assert_eq!(
+            [is_dlq(tier().mapping(|_| ())), is_dlq(tier()), is_dlq(dlq().mapping(|_| ()))],
+            [false, true, true]
+        );
     }
 }

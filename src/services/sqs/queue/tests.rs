@@ -1,7 +1,7 @@
 use crate::{
     model::{
-        Aspect, Failure, Fault, Finding, Function, Healthy, Kind, Link, Metric::*, Operation, Read, Relation, Remedy,
-        Rule, Severity, Signal, State, Trend, Verdict,
+        Aspect, Failure, Fault, Finding, Function, Healthy, Kind, Metric::*, Operation, Read, Relation, Remedy, Rule,
+        Severity, Signal, State, Trend, Verdict,
     },
     rules::Level,
     services::testing::*,
@@ -444,24 +444,6 @@ fn a_threshold_can_be_given_longer_than_the_minutes_that_are_read() {
         scene.verdict().finding(Rule::Backlog).is_some()
     };
     assert_eq!([is_found("0*20 20000*12"), is_found("0*20 20000*4")], [true, false]);
-}
-
-#[test]
-fn a_redrive_target_with_a_consumer_and_a_dlq_of_its_own_is_work() {
-    let tier = || {
-        dlq()
-            .queue(|queue| queue.redrive = Some(redrive_to("last", 9)))
-            .with(|tier| tier.downstream.push(Link { relation: Relation::DeadLetters, other: id(Kind::Queue, "last") }))
-    };
-    let is_dlq = |scene: Scene| scene.built().is_dead_letter_queue();
-    assert_eq!([is_dlq(tier().mapping(|_| ())), is_dlq(tier()), is_dlq(dlq().mapping(|_| ()))], [false, true, true]);
-}
-
-#[test]
-fn a_phantom_letter_is_no_alert_and_letters_that_expire_at_once_are_critical() {
-    assert!(!dlq().series(Visible, "0*54 1 0*5").verdict().state.is_trouble());
-    let discarding = dlq().queue(|queue| queue.retention = 60).series(Visible, "15*60").series(OldestAge, "55*60");
-    assert_eq!(discarding.verdict().finding(Rule::DlqFilling).unwrap().severity, Severity::Critical);
 }
 
 #[test]
