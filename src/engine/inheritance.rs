@@ -77,14 +77,11 @@ fn is_surely_gone(id: &ResourceId, snapshot: &Snapshot) -> bool {
     let could_hold = |target: &Target| {
         target.label.region == id.scope.region && target.account.as_ref().is_none_or(|it| *it == id.scope.account)
     };
-    let has_read = |target: &Target, survey| {
-        target.survey(survey).is_some_and(|read| read.succeeded.is_some() && read.outage.is_none())
-    };
     let has_looked = |target: &Target| match id.kind {
         _ if target.account.is_none() => false,
         kind if !target.label.kinds.contains(&kind) => true,
-        Kind::TableStream => has_read(target, Survey::Mappings),
-        kind if kind.is_listed() => has_read(target, Survey::List(kind)),
+        Kind::TableStream => target.is_current(Survey::Mappings),
+        kind if kind.is_listed() => target.is_current(Survey::List(kind)),
         _ => target.is_listed(),
     };
     // A DLQ outside the selection comes with its source's settings.

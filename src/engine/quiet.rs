@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::model::{
-    Change, Cover, Event, Quiet, Silenced, Time,
+    Change, Event, Quiet, Silenced, Time,
     units::{duration, plural},
 };
 
@@ -29,8 +29,7 @@ impl Engine {
         let ended =
             old.silences.iter().filter(|it| lacks(new, it)).map(|it| silence_event(it, "no longer silenced", now));
         let given = new.acknowledgements.0.iter().filter(|it| !old.acknowledgements.0.contains(it)).map(|it| {
-            let cover =
-                Cover { is_silence: false, until: Some(it.until), by: it.by.clone(), reason: it.reason.clone() };
+            let cover = it.cover();
             let words = format!("acknowledged{}{}", lasting(cover.until, now), cover.credit());
             Event::new(now, Change::Acknowledged, Some(&it.resource), words)
         });

@@ -22,6 +22,10 @@ impl Acknowledgement {
         (&self.resource, self.rule, self.part.as_ref())
     }
 
+    pub fn cover(&self) -> Cover {
+        Cover { is_silence: false, until: Some(self.until), by: self.by.clone(), reason: self.reason.clone() }
+    }
+
     fn covers(&self, resource: &Resource, alert: &Finding) -> bool {
         let has_its_rule = || resource.verdict.alerts().any(|it| it.key() == (self.rule, alert.part.as_ref()));
         let is_its_reader = self.part == alert.part || (self.given_at.is_none() && has_its_rule());
@@ -42,7 +46,7 @@ impl Acknowledgements {
     pub fn of(&self, resource: &Resource, alert: &Finding, now: Time) -> Option<Cover> {
         let given =
             self.0.iter().filter(|it| it.until > now && it.covers(resource, alert)).max_by_key(|it| it.until)?;
-        Some(Cover { is_silence: false, until: Some(given.until), by: given.by.clone(), reason: given.reason.clone() })
+        Some(given.cover())
     }
 
     /// Each change replaces the entry for its alert. One that has already run out removes all of its resource's.

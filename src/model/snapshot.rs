@@ -107,13 +107,15 @@ impl Target {
         hides_selection || matches!(survey, Survey::List(kind) if kind.is_core() || were_picked())
     }
 
+    /// Whether the latest try at a survey succeeded.
+    pub fn is_current(&self, survey: Survey) -> bool {
+        self.survey(survey).is_some_and(|read| read.succeeded.is_some() && read.outage.is_none())
+    }
+
     /// Whether the latest of every list that is needed has arrived.
     pub fn is_listed(&self) -> bool {
         let lists = self.label.kinds.iter().filter(|kind| kind.is_listed()).map(|&kind| Survey::List(kind));
-        lists
-            .filter(|&list| self.needs(list))
-            .all(|list| self.survey(list).is_some_and(|read| read.succeeded.is_some() && read.outage.is_none()))
-            && !self.is_failing()
+        lists.filter(|&list| self.needs(list)).all(|list| self.is_current(list)) && !self.is_failing()
     }
 
     pub fn is_failing(&self) -> bool {

@@ -5,11 +5,11 @@ use crate::model::{DAY, HOUR, MINUTE, Seconds, Series, Time};
 
 /// How many earlier days are read.
 pub const DAYS: Seconds = 14;
-const WEEK: Seconds = 7;
+pub(super) const WEEK: Seconds = 7;
 /// A daily routine may come this much earlier or later on another day.
-const DRIFT: Seconds = 2 * HOUR;
+pub(super) const DRIFT: Seconds = 2 * HOUR;
 /// A level is routine once it has been reached on this many occasions. One or two may have been incidents.
-const OCCASIONS: usize = 3;
+pub(super) const OCCASIONS: usize = 3;
 /// With fewer days known than this, two of them are enough.
 const MANY_DAYS: usize = 5;
 /// A climb is over once the value has fallen to this share of its peak.

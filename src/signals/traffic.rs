@@ -1,11 +1,11 @@
 //! When a resource's traffic is expected, and how long it routinely pauses.
 
-use super::{Span, baseline::highest};
+use super::{
+    Span,
+    baseline::{DRIFT, OCCASIONS, WEEK, highest},
+};
 use crate::model::{DAY, HOUR, MINUTE, Seconds, Series, Time};
 
-/// A pause may come this much earlier or later on another day.
-const DRIFT: Seconds = 2 * HOUR;
-const WEEK: Seconds = 7;
 /// A pause up to this long is routine if it has happened even once.
 const BRIEF: Seconds = 15 * MINUTE;
 /// One that recurs at any time of day is routine up to this long.
@@ -13,7 +13,6 @@ const LONGEST_RANDOM: Seconds = HOUR;
 /// A pause this long shows in the hourly counts, and is left to [`expected_rate`].
 const SHOWS_BY_THE_HOUR: Seconds = 3 * HOUR;
 const LEARNT_IN: Seconds = 2 * HOUR;
-const OCCASIONS: usize = 3;
 
 /// The longest pause, in seconds, that is routine for one that began at `onset`. It needs some hours of `traffic`.
 pub fn routine_pause(traffic: &Series, onset: Time) -> Option<f64> {

@@ -9,7 +9,9 @@ use super::{
     published::{Flow, LATEST, RECENT},
     reports,
     routine::pile_level,
-    symptoms::{failing_level, has_caught_up, is_behind, is_failing, is_late, is_piling_up, is_stalled, is_well},
+    symptoms::{
+        failing_level, has_caught_up, is_behind, is_failing, is_late, is_piling_up, is_stalled, is_well, symptom,
+    },
 };
 use crate::{
     model::{
@@ -87,8 +89,7 @@ pub fn table<'a>() -> [RuleDef<Queue<'a>>; 15] {
 
 /// A cause is a note on a symptom, so it stands until the queue has none.
 fn row(queue: &Queue, conditions: impl Into<Vec<Condition>>) -> Outcome {
-    let routine = queue.case.resource.metrics.newest().map(|_| Aspect::EarlierDays);
-    when(conditions).until(is_well(queue)).harming(queue.harm).awaiting(Aspect::Metrics).awaiting(routine)
+    symptom(queue, conditions, is_well(queue))
 }
 
 /// A whole minute since the onset, and enough messages to compare, of which the newest minute still shows deletes.
@@ -469,11 +470,7 @@ fn message_stuck(queue: &Queue) -> Outcome {
             at_least("the age of a message that does not wait", queue.sure_held_age(), queue.held_objective())
                 .seconds(),
             at_least("seconds of age gained each second", age_gain(queue), WITH_THE_CLOCK),
-            above(
-                "messages in flight lately",
-                queue.now.held.raised_to(queue.published.held.recent(RECENT).peak()),
-                0.0,
-            ),
+            above("messages in flight lately", queue.held_lately(), 0.0),
         ],
     )
     .then(|| reports::message_stuck(queue))

@@ -193,6 +193,11 @@ impl<'a> Queue<'a> {
             .or_worse(delay(self.sure_held_age(), paging(self.held_objective())))
     }
 
+    /// The most that were in flight or delayed, now or in the recent minutes.
+    pub fn held_lately(&self) -> Measure {
+        self.now.held.raised_to(self.published.held.recent(RECENT).peak())
+    }
+
     pub fn sure_held_age(&self) -> Measure {
         self.now.held_age.capped_at(self.published.age.sustained())
     }

@@ -1,7 +1,7 @@
 //! What CloudWatch has published of a queue. Its counters are exact and late, and a gauge is one sample a minute.
 
 use crate::{
-    model::{Counts, Metric, Resource, Time},
+    model::{Counts, Metric, Resource, Seconds, Time},
     signals::{Frame, MINUTE, Measure, Minutes, Span},
 };
 
@@ -158,5 +158,10 @@ impl<'a> Published<'a> {
         } else {
             None
         }
+    }
+
+    /// When the oldest message was sent, by the newest age.
+    pub fn oldest_sent(&self) -> Option<Time> {
+        self.age.timed().next_back().map(|(at, age)| at - age as Seconds)
     }
 }

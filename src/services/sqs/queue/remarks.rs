@@ -24,8 +24,7 @@ const FEWEST_TURNS: f64 = 3.0;
 /// Why an age over the default threshold is harmless, and up to what age.
 pub fn excuse(queue: &Queue) -> Option<Excuse> {
     // A job that has just ended is still in the gauge of age, so it is judged by the gauge of what was held.
-    let held = queue.now.held.raised_to(queue.published.held.recent(RECENT).peak());
-    let (state, lapses_at) = match (queue.now.held_age.above(0.0) & held.above(0.0)).is_yes() {
+    let (state, lapses_at) = match (queue.now.held_age.above(0.0) & queue.held_lately().above(0.0)).is_yes() {
         true if queue.is_retrying() => (Healthy::Retrying, queue.held_objective()),
         true => (Healthy::LongJobs, queue.held_objective()),
         false if queue.is_recovering() => (Healthy::Draining, OLDEST_WHILE_DRAINING),

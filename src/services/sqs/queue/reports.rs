@@ -67,7 +67,7 @@ fn capacity_advice(queue: &Queue) -> String {
 
 /// When the oldest message was sent.
 fn oldest_sent(queue: &Queue) -> Time {
-    queue.published.age.timed().next_back().map_or(queue.case.now, |(at, age)| at - age as Seconds)
+    queue.published.oldest_sent().unwrap_or(queue.case.now)
 }
 
 pub fn trigger_off(queue: &Queue) -> Report {

@@ -114,7 +114,7 @@ impl<'a> Routine<'a> {
         };
         // Replies that are stale can hide the moment of work between two pauses that follow each other closely.
         let pause = pause + (RAISED * pauses.typical()).min(Samples::STALEST as f64);
-        let oldest_sent = published.age.timed().next_back().map_or(now, |(at, age)| at - age as Seconds);
+        let oldest_sent = published.oldest_sent().unwrap_or(now);
         let ages = Baseline::of(resource.hours(Metric::OldestAge), &published.age, now).before(oldest_sent);
         let delayed = resource.hours(Metric::Delayed);
         let held = hours(resource.hours(Metric::InFlight))

@@ -12,7 +12,7 @@ use crate::{
         Aspect, Seconds, Severity, Signal, Trend,
         units::{age, count},
     },
-    rules::{Condition, Harm, Outcome, Report, above, all_of, any_of, at_least, at_most, below, holds, lasted, when},
+    rules::{Condition, Outcome, Report, above, all_of, any_of, at_least, at_most, below, holds, lasted, when},
     signals::{MINUTE, Measure, Span, baseline::allowed},
 };
 
@@ -229,13 +229,13 @@ pub fn is_well(queue: &Queue) -> Condition {
 }
 
 /// A symptom's outcome. Its alert waits for the reads that say what is routine.
-fn symptom(queue: &Queue, condition: Condition, recovery: Condition, harm: Harm) -> Outcome {
+pub fn symptom(queue: &Queue, conditions: impl Into<Vec<Condition>>, recovery: Condition) -> Outcome {
     let routine = queue.case.resource.metrics.newest().map(|_| Aspect::EarlierDays);
-    when([condition]).until(recovery).harming(harm).awaiting(Aspect::Metrics).awaiting(routine)
+    when(conditions).until(recovery).harming(queue.harm).awaiting(Aspect::Metrics).awaiting(routine)
 }
 
 pub fn stalled(queue: &Queue) -> Outcome {
-    symptom(queue, is_stalled(queue), has_caught_up(queue), queue.harm).then(|| {
+    symptom(queue, [is_stalled(queue)], has_caught_up(queue)).then(|| {
         let pause = queue.peaks.pause;
         Report::new(queue.harm, queue.stopped_at(), "messages wait, and nothing takes them")
             .because((pause >= ODD).then(|| format!("its routine pauses last up to {}", age(pause))))
@@ -244,7 +244,7 @@ pub fn stalled(queue: &Queue) -> Outcome {
 }
 
 pub fn backlog_growing(queue: &Queue) -> Outcome {
-    symptom(queue, is_growing(queue), has_caught_up(queue), queue.harm).then(|| {
+    symptom(queue, [is_growing(queue)], has_caught_up(queue)).then(|| {
         let since = queue.case.now - queue.now.backlog_for.unwrap_or(0.0) as Seconds;
         Report::new(queue.harm, since, "messages arrive faster than they are taken")
             .because(queue.flow())
@@ -263,7 +263,7 @@ pub fn in_flight_surge(queue: &Queue) -> Outcome {
         ],
     );
     let unfinished = any_of("work is not finished", [is_piling_up(queue), undeleted]);
-    symptom(queue, unfinished, is_well(queue), queue.harm).then(|| {
+    symptom(queue, [unfinished], is_well(queue)).then(|| {
         Report::new(queue.harm, queue.now.onset, "messages are taken and not finished")
             .because(usual.get().map(|usual| format!("{} in flight or delayed is usual", count(usual.round()))))
             .advise("Read the consumer's errors: failed work stays in flight, or is sent again with a delay.")
